@@ -1,1 +1,5 @@
+#[cfg(test)]
+mod fuzz;
+mod version;
+
 fn main() {}
