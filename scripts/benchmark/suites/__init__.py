@@ -1,0 +1,15 @@
+"""The suites, by name. A suite is a module with a `run(bench)` that yields its finished rows."""
+
+from collections.abc import Callable, Iterator
+
+from ..bench import Bench
+from ..results import Row
+from . import burst, cold, footprint, hot, installs
+
+SUITES: dict[str, Callable[[Bench], Iterator[Row]]] = {
+    "hot": hot.run,
+    "burst": burst.run,
+    "cold": cold.run,
+    "installs": installs.run,
+    "footprint": footprint.run,
+}

@@ -1,0 +1,80 @@
+"""Forty CI runners at once on a warm cache, replaying the requests of real installs."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+from .. import traces
+from ..bench import Bench, ready
+from ..load import Load, apply, check_all
+from ..origin import representation
+from ..resources import Resource
+from ..results import RATE, Against, Row, Target, attempt
+from ..servers import Server
+from .hot import SMALL_HIT_TARGETS
+
+# How many answers are checked in full again after the load.
+RECHECKED = 100
+RATE_TARGETS = [Target(Against.AWARE_PEER, 2)]
+P99_TARGETS = [Target(Against.AWARE_PEER, 0.5)]
+PEAK_TARGETS = [Target(Against.LIMIT, 50)]
+
+
+def run(bench: Bench) -> Iterator[Row]:
+    for ecosystem in traces.JOBS:
+        if products := bench.products_for(ecosystem):
+            requests = traces.burst(bench, ecosystem)
+            with bench.running(products) as servers:
+                yield from _measure(bench, servers, _title(ecosystem, requests), requests)
+
+
+def _title(ecosystem: str, requests: list[Resource]) -> str:
+    sizes = {resource.source: representation(resource, gzip=False)[0].stat().st_size for resource in set(requests)}
+    return f"CI burst: {ecosystem}, {len(requests):,} requests, {len(sizes):,} URLs, {sum(sizes.values()) / 1e6:.0f} MB"
+
+
+def _measure(bench: Bench, servers: list[Server], table: str, requests: list[Resource]) -> list[Row]:
+    usual = Load(requests, traces.RUNNERS)
+    small = {resource for resource in set(requests) if not resource.is_large_file}
+    spread = replace(usual, requests=[resource for resource in requests if resource in small])
+    variants = [
+        ("keep-alive, gzip", usual, RATE_TARGETS, P99_TARGETS),
+        ("no keep-alive, gzip", replace(usual, keep_alive=False), RATE_TARGETS, P99_TARGETS),
+        ("keep-alive, no gzip", replace(usual, compress=False), RATE_TARGETS, P99_TARGETS),
+        ("spread: indexes and small files", spread, SMALL_HIT_TARGETS, []),
+    ]
+    measured = [
+        (load, Row(table, work, RATE, rate_targets), Row(table, f"{work}: p99", "ms", p99_targets))
+        for work, load, rate_targets, p99_targets in variants
+    ]
+    peak = Row(table, "peak memory, filling the cache included", "MB", PEAK_TARGETS)
+    rows = [*(row for _, rate, p99 in measured for row in (rate, p99)), peak]
+
+    sizes = {}
+    # Nothing is timed yet, so the servers fill their caches side by side.
+    with ThreadPoolExecutor() as pool:
+        for server, filling in [(server, pool.submit(_fill, server, requests)) for server in servers]:
+            with attempt(server.name, *rows):
+                sizes[server] = filling.result()
+    for server in sizes:
+        ready(server, *rows)
+    for load, rate, p99 in measured:
+        for server in bench.turns(servers):
+            if ready(server, rate, p99):
+                with attempt(server.name, rate, p99):
+                    outcome = apply(load, server, sizes[server][load.compress], bench.seconds)
+                    rate.add(server.name, outcome.rate)
+                    p99.add(server.name, outcome.p99_ms)
+    for server in sizes:
+        with attempt(server.name, *rows):
+            peak.add(server.name, server.process.peak_mb())
+            check_all(server, requests[:RECHECKED])
+    return rows
+
+
+def _fill(server: Server, requests: list[Resource]) -> dict[bool, dict[Resource, int]]:
+    """Cache everything in both encodings. Returns the sizes with and without gzip."""
+    server.process.settle()
+    gzipped = check_all(server, requests)
+    varying = [item for item, size in gzipped.items() if item.is_rewritten or size != item.source.stat().st_size]
+    return {True: gzipped, False: gzipped | check_all(server, varying, compress=False)}
