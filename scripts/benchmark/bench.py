@@ -49,8 +49,11 @@ class Bench:
 
 
 def ready(server: Server, *rows: Row) -> bool:
-    """Wait for the server to be idle, and say whether it should take a turn at these rows."""
-    if all(row.is_outclassed(server.name) for row in rows):
+    """Wait for the server to be idle, and say whether it should take a turn at these rows.
+
+    The first row is the one that ranks the servers.
+    """
+    if rows[0].is_outclassed(server.name):
         return False
     with attempt(server.name, *rows):
         server.process.settle()

@@ -4,7 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -42,10 +42,8 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def handle(self) -> None:
-        try:
+        with suppress(ConnectionError):  # A server was stopped in the middle of a fetch.
             super().handle()
-        except ConnectionError:
-            pass  # A server was stopped in the middle of a fetch.
 
     def log_message(self, format: str, *args: object) -> None:
         pass

@@ -58,7 +58,8 @@ def depsilo(executable: Path, scratch: Path, policy: bool) -> Product:
     @functools.cache
     def state_with_malware_list() -> Path:
         state = scratch / "malware-state"
-        run([executable, "blocklist", "import", malware.ARCHIVE], env={"DEPSILO_STATE_DIR": str(state)})
+        env = {"DEPSILO_STATE_DIR": str(state), "DEPSILO_CONFIG": str(config_file(scratch, "import.toml", CONFIG))}
+        run([executable, "blocklist", "import", malware.ARCHIVE], env=env)
         return state
 
     def configure(folder: Path, port: int) -> Command:

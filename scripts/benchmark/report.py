@@ -56,11 +56,11 @@ def _cell(row: Row, name: str) -> str:
 
 
 def _ratio(verdict: Verdict) -> str:
-    return "-" if verdict.ratio is None else f"{verdict.ratio:.2f}× {verdict.rival or Against.LIMIT}"
+    return "-" if verdict.ratio is None else f"{verdict.ratio:.2f}x {verdict.rival or Against.LIMIT}"
 
 
 def _target(row: Row, verdict: Verdict) -> str:
     target = verdict.target
-    measure = f" {row.unit}" if target.against == Against.LIMIT else f"× {target.against}"
+    measure = f" {row.unit}" if target.against == Against.LIMIT else f"x {target.against}"
     outcome = {True: ": met", False: ": **missed**", None: ""}[verdict.met]
     return f"{'≥' if row.unit == RATE else '≤'} {target.bound:g}{measure}{outcome}"

@@ -1,7 +1,9 @@
 """Forty CI runners at once on a warm cache, replaying the requests of real installs."""
 
+import os
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import replace
 
 from .. import traces
@@ -19,13 +21,23 @@ RATE_TARGETS = [Target(Against.AWARE_PEER, 2)]
 P99_TARGETS = [Target(Against.AWARE_PEER, 0.5)]
 PEAK_TARGETS = [Target(Against.LIMIT, 50)]
 
+# Bytes on the wire, by whether gzip was asked for.
+Sizes = dict[bool, dict[Resource, int]]
+
 
 def run(bench: Bench) -> Iterator[Row]:
-    for ecosystem in traces.JOBS:
-        if products := bench.products_for(ecosystem):
-            requests = traces.burst(bench, ecosystem)
-            with bench.running(products) as servers:
-                yield from _measure(bench, servers, _title(ecosystem, requests), requests)
+    bursts = {ecosystem: traces.burst(bench, ecosystem) for ecosystem in traces.JOBS if bench.products_for(ecosystem)}
+    with ExitStack() as stack:
+        fillings: dict[str, dict[Server, Future[Sizes]]] = {}
+        # Nothing is timed yet, so all servers fill their caches side by side.
+        with ThreadPoolExecutor(max_workers=len(bench.products) * len(traces.JOBS)) as pool:
+            for ecosystem, requests in bursts.items():
+                servers = stack.enter_context(bench.running(bench.products_for(ecosystem)))
+                fillings[ecosystem] = {server: pool.submit(_fill, server, requests) for server in servers}
+        # Writing the new caches out must not fall into anyone's turn.
+        os.sync()
+        for ecosystem, requests in bursts.items():
+            yield from _measure(bench, fillings[ecosystem], _title(ecosystem, requests), requests)
 
 
 def _title(ecosystem: str, requests: list[Resource]) -> str:
@@ -33,7 +45,7 @@ def _title(ecosystem: str, requests: list[Resource]) -> str:
     return f"CI burst: {ecosystem}, {len(requests):,} requests, {len(sizes):,} URLs, {sum(sizes.values()) / 1e6:.0f} MB"
 
 
-def _measure(bench: Bench, servers: list[Server], table: str, requests: list[Resource]) -> list[Row]:
+def _measure(bench: Bench, fillings: dict[Server, Future[Sizes]], table: str, requests: list[Resource]) -> list[Row]:
     usual = Load(requests, traces.RUNNERS)
     small = {resource for resource in set(requests) if not resource.is_large_file}
     spread = replace(usual, requests=[resource for resource in requests if resource in small])
@@ -51,15 +63,11 @@ def _measure(bench: Bench, servers: list[Server], table: str, requests: list[Res
     rows = [*(row for _, rate, p99 in measured for row in (rate, p99)), peak]
 
     sizes = {}
-    # Nothing is timed yet, so the servers fill their caches side by side.
-    with ThreadPoolExecutor() as pool:
-        for server, filling in [(server, pool.submit(_fill, server, requests)) for server in servers]:
-            with attempt(server.name, *rows):
-                sizes[server] = filling.result()
-    for server in sizes:
-        ready(server, *rows)
+    for server, filling in fillings.items():
+        with attempt(server.name, *rows):
+            sizes[server] = filling.result()
     for load, rate, p99 in measured:
-        for server in bench.turns(servers):
+        for server in bench.turns(list(sizes)):
             if ready(server, rate, p99):
                 with attempt(server.name, rate, p99):
                     outcome = apply(load, server, sizes[server][load.compress], bench.seconds)
@@ -72,9 +80,12 @@ def _measure(bench: Bench, servers: list[Server], table: str, requests: list[Res
     return rows
 
 
-def _fill(server: Server, requests: list[Resource]) -> dict[bool, dict[Resource, int]]:
-    """Cache everything in both encodings. Returns the sizes with and without gzip."""
+def _fill(server: Server, requests: list[Resource]) -> Sizes:
+    """Cache everything in both encodings."""
+    server.process.settle()  # Fails with the reason if the server did not start.
+    plain = check_all(server, requests, compress=False)
+    # Archives do not compress, so their size is the same whatever the client accepts.
+    text = [item for item in plain if item.is_rewritten or item.path.endswith(".metadata")]
+    gzipped = plain | check_all(server, text)
     server.process.settle()
-    gzipped = check_all(server, requests)
-    varying = [item for item, size in gzipped.items() if item.is_rewritten or size != item.source.stat().st_size]
-    return {True: gzipped, False: gzipped | check_all(server, varying, compress=False)}
+    return {True: gzipped, False: plain}

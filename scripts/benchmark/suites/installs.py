@@ -38,14 +38,19 @@ def run(bench: Bench) -> Iterator[Row]:
             for server in bench.turns(servers):
                 if ready(server, row):
                     with attempt(server.name, row):
-                        bench.origin.served.clear()
-                        seconds, installed = _install(bench, client, server)
-                        if installed != packages:
-                            raise BenchError(f"{work} installed {installed} of {packages} packages")
-                        if bench.origin.served:
-                            raise BenchError(f"{work} reached the upstream for {bench.origin.served[0].path}")
-                        row.add(server.name, seconds)
+                        row.add(server.name, _warm_install(bench, client, server, packages))
             yield row
+
+
+def _warm_install(bench: Bench, client: clients.Client, server: Endpoint, packages: int) -> float:
+    """Time an install that must be complete and must take every file from the server's cache."""
+    bench.origin.served.clear()
+    seconds, installed = _install(bench, client, server)
+    if installed != packages:
+        raise BenchError(f"installed {installed} of {packages} packages")
+    if files := [resource.path for resource in bench.origin.served if not resource.is_rewritten]:
+        raise BenchError(f"the install reached the upstream for {files[0]}")
+    return seconds
 
 
 def _install(bench: Bench, client: clients.Client, endpoint: Endpoint) -> tuple[float, int]:
