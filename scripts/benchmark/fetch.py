@@ -10,8 +10,6 @@ from urllib.parse import urlsplit
 
 from .commands import BenchError
 
-TIMEOUT_SECONDS = 20
-
 
 @dataclass(frozen=True)
 class Reply:
@@ -31,12 +29,12 @@ def request_headers(accept: str, compress: bool) -> dict[str, str]:
     return {"Accept": accept, "Accept-Encoding": "gzip" if compress else "identity"}
 
 
-def fetch(url: str, accept: str = "*/*", compress: bool = True) -> Reply:
+def fetch(url: str, accept: str, compress: bool, timeout: float) -> Reply:
     """GET on a new connection. The first byte is the body's, since a head alone is of no use."""
     parts = urlsplit(url)
     began = time.perf_counter()
     try:
-        with closing(http.client.HTTPConnection(parts.netloc, timeout=TIMEOUT_SECONDS)) as connection:
+        with closing(http.client.HTTPConnection(parts.netloc, timeout=timeout)) as connection:
             connection.request("GET", parts.path, headers=request_headers(accept, compress))
             response = connection.getresponse()
             first = response.read(1)

@@ -16,6 +16,8 @@ from .process import Process
 from .products import DIRECT, Product
 from .resources import Resource, pypi_index
 
+# A peer may need most of a minute to cache a long index on a busy disk.
+FILL_SECONDS = 90
 # Below the range that the kernel gives to outgoing connections.
 _ports = itertools.count(ORIGIN_PORT + 1)
 # Answers already found right, since parsing each index again would take most of a run.
@@ -36,9 +38,9 @@ class Endpoint:
             return self._wheel_link(wheel + extension) + suffix
         return self.root(resource.ecosystem) + resource.path
 
-    def get(self, resource: Resource, compress: bool = True) -> Reply:
+    def get(self, resource: Resource, compress: bool = True, timeout: float = FILL_SECONDS) -> Reply:
         """Fetch a resource and check its bytes."""
-        reply = fetch(self.url(resource), resource.accept, compress)
+        reply = fetch(self.url(resource), resource.accept, compress, timeout)
         content = reply.content()
         if not resource.is_rewritten:
             resource.check(content)

@@ -11,6 +11,7 @@ from ..results import Against, Row, Target, attempt
 from ..servers import Endpoint, Server
 
 DELAY_MS = 50
+TIMEOUT_SECONDS = 15
 FILE_TARGETS = [Target(Against.DIRECT, 1.1)]
 INDEX_TARGETS = [Target(Against.AWARE_PEER, 1)]
 
@@ -70,7 +71,7 @@ def _measure(endpoint: Endpoint, miss: Miss) -> None:
         if server:
             server.process.settle()
             server.process.forget_peak()
-        reply = endpoint.get(miss.resource)
+        reply = endpoint.get(miss.resource, timeout=TIMEOUT_SECONDS)
         if reply.first_byte_ms < DELAY_MS:
             raise BenchError(f"{miss.resource.path} came too soon to have been a miss")
         miss.total.add(endpoint.name, reply.total_ms)

@@ -48,6 +48,7 @@ def _cases() -> dict[str, list[Case]]:
         ],
         "APT": [
             Case("index", Resource("apt", apt.INDEX)),
+            Case("small file", recorded_file("apt", "debian/pool/main/wrk_*.deb")),
             Case("large file", recorded_file("apt", "debian/pool/main/*.deb"), connections=8),
         ],
         "OCI": [
