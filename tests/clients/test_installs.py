@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from ecosystems import CLIENTS, LOCKING_CLIENTS, each
+from ecosystems import CLIENTS, LOCKING_CLIENTS, each, npm, pypi
 from ecosystems.base import Client, LockingClient
 from world import World
 
@@ -43,3 +43,12 @@ def test_installs_from_a_lockfile_on_an_empty_cache(world: World, kind: type[Loc
     colleague = world.client(kind, upstream, depsilo)
     colleague.check_out(author)
     assert colleague.install_locked() == upstream.older
+
+
+@pytest.mark.parametrize("part", ["config", "env", "shell"])
+@pytest.mark.parametrize("kind", each([pypi.Pip, npm.Npm, npm.Pnpm, npm.Yarn1]))
+def test_each_part_of_the_snippet_is_enough_alone(world: World, kind: type[Client], part: str) -> None:
+    upstream = world.upstream(kind.upstream_type)
+    following_one_part = type(kind.__name__, (kind,), {"snippet_parts": (part,)})
+
+    assert world.client(following_one_part, upstream, world.depsilo(upstream)).install() == upstream.newer

@@ -66,6 +66,8 @@ class NodeClient(LockingClient):
 
 
 class Npm(NodeClient):
+    # The snippet's .npmrc keeps URLs out of the lockfile. With them, `npm ci` asks for tarballs and no document.
+    snippet_parts = ("env",)
     project_files = ("package.json", "package-lock.json")
     # An audit is passed through to the upstream by design, which a warm install must not need.
     install_command = "npm install --no-audit"
