@@ -1,5 +1,6 @@
 #[cfg(test)]
 mod fuzz;
+mod lockfile;
 mod version;
 
 fn main() {}
