@@ -1,3 +1,4 @@
+mod agent_files;
 #[cfg(test)]
 mod fuzz;
 mod lockfile;
