@@ -111,6 +111,10 @@ pub fn parse(file_name: &str, bytes: &[u8]) -> Result<Lockfile, String> {
 }
 
 fn read(file_name: &str, text: &str) -> Result<Lockfile, Fault> {
+    // A failed export leaves an empty file, and on an air-gapped box it is too late to find that out.
+    if text.trim().is_empty() {
+        return Err(Fault::new("the file is empty"));
+    }
     if let Some(at) = text.lines().position(|line| line.starts_with("<<<<<<<")) {
         return Err(Fault::new("the file has an unresolved merge conflict").on_line(at + 1));
     }

@@ -166,6 +166,7 @@ fn a_refusal_names_the_line_and_the_cause() {
         ("requirements.txt", "a==1\nb==2 --hash=sha256:12", "line 2: \"12\" is not a valid sha256 hash"),
         ("requirements.txt", "a=1=py_0", "line 1: \"a=1=py_0\" has one `=`"),
         ("go.sum", "\nm v1", "line 2: expected a module"),
+        ("requirements.txt", "\r\n", "the file is empty"),
         ("notes", "hello there", "not a known lockfile"),
     ] {
         let error = parse(name, text.as_bytes()).unwrap_err();
