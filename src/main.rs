@@ -1,7 +1,37 @@
+//! Depsilo: a caching, policy-enforcing mirror for package managers. docs/architecture.md has the map.
+#![deny(unsafe_code)]
+
+mod activity;
 mod agent_files;
+mod cli;
+mod clock;
+mod config;
+mod database;
+mod digest;
+mod ecosystems;
 #[cfg(test)]
 mod fuzz;
+mod http;
 mod lockfile;
+mod ops;
+mod problem;
+mod proxy;
+mod server;
+mod store;
+mod sync;
+mod sys;
+mod upstream;
 mod version;
 
-fn main() {}
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// Set by the release script.
+const COMMIT: &str = or_unknown(option_env!("DEPSILO_COMMIT"));
+const BUILT: &str = or_unknown(option_env!("DEPSILO_BUILT"));
+
+const fn or_unknown(stamp: Option<&'static str>) -> &'static str {
+    if let Some(stamp) = stamp { stamp } else { "unknown" }
+}
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

@@ -1,0 +1,198 @@
+//! One SQLite file: a single writer, readers that never wait for it, and migrations.
+//!
+//! Each module owns its tables and brings its own numbered migrations.
+
+use crate::problem::{Context, Problem, Result};
+use crate::sync::Lock;
+use rusqlite::{Connection, OptionalExtension, Params, Row, TransactionBehavior};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+const IDLE_READERS: usize = 6;
+const READER_CACHE_KB: i32 = 256;
+const WRITER_CACHE_KB: i32 = 1024;
+
+/// Whether a commit waits for the disk. Either way a crash leaves the file consistent.
+#[derive(Clone, Copy)]
+pub enum Durability {
+    /// For what people decided: an acknowledged change survives a power cut.
+    Synced,
+    /// For what can be fetched or counted again: a power cut may undo the last changes.
+    Lazy,
+}
+
+pub struct Database {
+    path: PathBuf,
+    durability: Durability,
+    writer: Lock<Connection>,
+    readers: Lock<Vec<Connection>>,
+}
+
+impl Database {
+    pub fn open(path: &Path, durability: Durability) -> Result<Self> {
+        let prepare = || -> Result<Connection> {
+            let writer = connect(path, WRITER_CACHE_KB)?;
+            writer.execute_batch(
+                "PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 16777216; PRAGMA foreign_keys = ON;",
+            )?;
+            set_durability(&writer, durability)?;
+            writer.execute_batch(
+                "CREATE TABLE IF NOT EXISTS migrations (part TEXT PRIMARY KEY, version INTEGER NOT NULL) WITHOUT ROWID",
+            )?;
+            Ok(writer)
+        };
+        let writer = prepare().context(format_args!("cannot open {}", path.display()))?;
+        Ok(Self { path: path.into(), durability, writer: Lock::new(writer), readers: Lock::default() })
+    }
+
+    /// Brings the tables of `part` up to date. `steps[0]` makes version 1; a released step is never edited.
+    pub fn migrate(&self, part: &str, steps: &[&str]) -> Result<()> {
+        self.write(|sql| {
+            let version: u32 = sql.value("SELECT version FROM migrations WHERE part = ?", [part])?.unwrap_or(0);
+            let Some(pending) = steps.get(version as usize..) else {
+                return Err(Problem::internal(format_args!(
+                    "{} was written by a newer Depsilo ({part} is at version {version}, this one knows {}); upgrade",
+                    self.path.display(),
+                    steps.len()
+                )));
+            };
+            for (step, version) in pending.iter().zip(version + 1..) {
+                sql.execute_batch(step).context(format_args!("cannot migrate {part} to version {version}"))?;
+                sql.run("INSERT OR REPLACE INTO migrations VALUES (?, ?)", (part, version))?;
+            }
+            Ok(())
+        })
+    }
+
+    pub fn read<T>(&self, query: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        let reader = self.reader()?;
+        let result = query(&reader);
+        let mut readers = self.readers.lock();
+        if readers.len() < IDLE_READERS {
+            readers.push(reader);
+        }
+        result
+    }
+
+    fn reader(&self) -> Result<Connection> {
+        let idle = self.readers.lock().pop();
+        Ok(idle.map_or_else(|| connect(&self.path, READER_CACHE_KB), Ok)?)
+    }
+
+    /// Runs `change` as one transaction. It must not wait on the network.
+    pub fn write<T>(&self, change: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        transact(&mut self.writer.lock(), change)
+    }
+
+    /// Like `write`, but waits for the disk even in a `Lazy` database.
+    pub fn write_synced<T>(&self, change: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        let mut writer = self.writer.lock();
+        set_durability(&writer, Durability::Synced)?;
+        let result = transact(&mut writer, change);
+        set_durability(&writer, self.durability)?;
+        result
+    }
+
+    /// Gives back the memory of idle connections.
+    pub fn shrink(&self) {
+        self.readers.lock().clear();
+        let writer = self.writer.lock();
+        writer.flush_prepared_statement_cache();
+        let _ = writer.execute_batch("PRAGMA shrink_memory");
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+}
+
+fn connect(path: &Path, cache_kb: i32) -> rusqlite::Result<Connection> {
+    let connection = Connection::open(path)?;
+    connection.busy_timeout(Duration::from_secs(5))?;
+    connection.set_prepared_statement_cache_capacity(32);
+    connection.pragma_update(None, "cache_size", -cache_kb)?;
+    Ok(connection)
+}
+
+fn set_durability(connection: &Connection, durability: Durability) -> rusqlite::Result<()> {
+    connection.execute_batch(match durability {
+        Durability::Synced => "PRAGMA synchronous = FULL",
+        Durability::Lazy => "PRAGMA synchronous = NORMAL",
+    })
+}
+
+fn transact<T>(connection: &mut Connection, change: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    let result = change(&transaction)?;
+    transaction.commit()?;
+    Ok(result)
+}
+
+/// The few shapes of statement that the product uses, each prepared once per connection.
+pub trait Sql {
+    /// Returns the number of rows changed.
+    fn run(&self, statement: &str, values: impl Params) -> Result<usize>;
+    fn row<T>(
+        &self,
+        query: &str,
+        values: impl Params,
+        read: impl FnOnce(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Option<T>>;
+    fn rows<T>(
+        &self,
+        query: &str,
+        values: impl Params,
+        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>>;
+
+    /// The first column of the first row.
+    fn value<T: rusqlite::types::FromSql>(&self, query: &str, values: impl Params) -> Result<Option<T>> {
+        self.row(query, values, |row| row.get(0))
+    }
+}
+
+impl Sql for Connection {
+    fn run(&self, statement: &str, values: impl Params) -> Result<usize> {
+        Ok(self.prepare_cached(statement)?.execute(values)?)
+    }
+
+    fn row<T>(
+        &self,
+        query: &str,
+        values: impl Params,
+        read: impl FnOnce(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Option<T>> {
+        Ok(self.prepare_cached(query)?.query_row(values, read).optional()?)
+    }
+
+    fn rows<T>(
+        &self,
+        query: &str,
+        values: impl Params,
+        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
+        Ok(self.prepare_cached(query)?.query_map(values, read)?.collect::<rusqlite::Result<_>>()?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FIRST: &str = "CREATE TABLE notes (text TEXT); INSERT INTO notes VALUES ('kept')";
+    const SECOND: &str = "ALTER TABLE notes ADD COLUMN stars INTEGER DEFAULT 3";
+
+    #[test]
+    fn migrations_run_once_in_order_and_all_or_nothing() {
+        let directory = tempfile::tempdir().unwrap();
+        let database = Database::open(&directory.path().join("a.db"), Durability::Lazy).unwrap();
+        database.migrate("notes", &[FIRST]).unwrap();
+        assert!(database.migrate("notes", &[FIRST, SECOND, "NOT SQL"]).is_err());
+        database.migrate("notes", &[FIRST, SECOND]).unwrap();
+        let notes = database.read(|sql| sql.rows("SELECT * FROM notes", [], |row| <(String, i64)>::try_from(row)));
+        assert_eq!(notes.unwrap(), [("kept".to_string(), 3)]);
+
+        let downgrade = database.migrate("notes", &[FIRST]).unwrap_err();
+        assert!(downgrade.message.contains("written by a newer Depsilo"), "{downgrade}");
+    }
+}

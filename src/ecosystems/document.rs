@@ -1,0 +1,86 @@
+//! Upstream documents, the facts in them, and the two windows that adapters have on the engine.
+
+use super::{Place, Resource};
+use crate::http::{Body, Headers};
+use crate::problem::{Problem, Result};
+pub use crate::store::Release;
+use crate::upstream::Target;
+use std::io::{BufRead, Read};
+use url::Url;
+
+/// An upstream's bytes. They can be hundreds of megabytes, so read them as a stream.
+#[derive(Clone)]
+pub struct Document {
+    pub body: Body,
+    pub headers: Headers,
+    /// Where it came from after redirects, which its relative links start from.
+    pub url: Url,
+    /// The address of its upstream, ending in a slash.
+    pub root: Url,
+}
+
+impl Document {
+    /// From the start, each time.
+    pub fn reader(&self) -> impl BufRead + use<> {
+        self.body.reader()
+    }
+
+    /// The whole of a document that is small by nature.
+    pub fn small_text(&self) -> Result<String> {
+        const LIMIT: u64 = 16 << 20;
+        if self.body.length().is_none_or(|length| length > LIMIT) {
+            return Err(Problem::malformed(format_args!("the document is over {LIMIT} bytes")));
+        }
+        let mut text = String::new();
+        self.reader().read_to_string(&mut text).map_err(Problem::malformed)?;
+        Ok(text)
+    }
+
+    /// Calls `visit` with each line, without its line ending.
+    pub fn each_line(&self, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        const LIMIT: u64 = 16 << 20;
+        let (mut reader, mut line) = (self.reader(), Vec::new());
+        while reader.by_ref().take(LIMIT).read_until(b'\n', &mut line)? > 0 {
+            if line.len() as u64 == LIMIT {
+                return Err(Problem::malformed(format_args!("a line is over {LIMIT} bytes")));
+            }
+            let text = line.strip_suffix(b"\n").unwrap_or(&line);
+            visit(text.strip_suffix(b"\r").unwrap_or(text))?;
+            line.clear();
+        }
+        Ok(())
+    }
+
+    /// Where a link in this document leads. `None` for anything but HTTP.
+    pub fn target(&self, link: &str) -> Option<Target> {
+        Target::of(self.url.join(link).ok()?, &self.root)
+    }
+}
+
+/// Other resources of the same repository, from the cache or else from the upstream. Policy does not apply to them.
+pub trait Sources {
+    fn place(&self) -> &Place;
+
+    fn read(&self, resource: &Resource) -> Result<Document>;
+
+    /// Like `read`, but asks the upstream even when the copy is fresh.
+    fn refresh(&self, resource: &Resource) -> Result<Document>;
+
+    /// Fetches several at once, so that reading them afterwards is quick.
+    fn prefetch(&self, resources: Vec<Resource>);
+
+    /// What `file.listed_in` says of a file. The index is refreshed once before the answer is `None`.
+    fn listing(&self, file: &Resource) -> Result<Option<Release>>;
+}
+
+/// What one client is to be shown.
+pub trait View: Sources {
+    /// The repository's URL, with no slash at its end.
+    fn base(&self) -> &str;
+
+    /// False when every release will be offered, so that an adapter can skip the work of asking.
+    fn restricts(&self) -> bool;
+
+    /// The verdict on one file: whether the client may be told of it.
+    fn offers(&self, release: &Release) -> bool;
+}

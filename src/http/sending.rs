@@ -1,0 +1,160 @@
+//! Writes a reply to its client, with our own head and framing.
+//!
+//! Sockets inherit a very short send timeout, so a write returns soon even when the client has stopped reading. That
+//! lets the front thread try a small reply itself, and lets a pool thread count how long a client has stalled.
+
+use super::{Body, Delivery, Reply, Request};
+use crate::clock;
+use crate::sync::Budget;
+use std::io::{self, ErrorKind, Write};
+use std::time::{Duration, Instant};
+
+/// A reply this small fits a new socket's send buffer.
+pub const SMALL_BODY: u64 = 48 * 1024;
+/// Larger writes are faster, so the first few transfers at a time get the large buffer.
+const LARGE_BUFFER: usize = 256 * 1024;
+const MODEST_BUFFER: usize = 32 * 1024;
+static LARGE_BUFFERS: Budget = Budget::new(32);
+
+pub(super) struct Sending {
+    socket: Box<dyn Write + Send>,
+    /// The head and, for a small reply, the body, as far as they have not been written.
+    opening: Vec<u8>,
+    body: Body,
+    /// How much of the body has been taken for writing.
+    offset: u64,
+    status: u16,
+    on_sent: Option<Box<dyn FnOnce(Delivery) + Send>>,
+}
+
+impl Sending {
+    pub fn new(request: Request, reply: Reply, closing: bool) -> Self {
+        let has_no_length = matches!(reply.status, 204 | 304);
+        let is_silent = has_no_length || request.method() == "HEAD";
+        let small = reply.body.length().filter(|length| *length <= SMALL_BODY && !is_silent).unwrap_or(0);
+        let mut head = Vec::with_capacity(reply.headers.as_str().len() + 256 + small as usize);
+        let standard = tiny_http::StatusCode(reply.status).default_reason_phrase();
+        let printable =
+            |text: &String| text.chars().take(400).map(|c| if c.is_ascii_graphic() { c } else { ' ' }).collect();
+        let reason: Option<String> = reply.reason.as_ref().map(printable);
+        let _ = write!(
+            head,
+            "HTTP/1.1 {} {}\r\nDate: {}\r\nX-Request-ID: {}\r\n{}",
+            reply.status,
+            reason.as_deref().unwrap_or(standard),
+            clock::http_date(clock::now()),
+            request.id,
+            reply.headers.as_str()
+        );
+        let _ = match reply.body.length() {
+            _ if has_no_length => Ok(()),
+            Some(length) => write!(head, "Content-Length: {length}\r\n"),
+            None => write!(head, "Transfer-Encoding: chunked\r\n"),
+        };
+        head.extend_from_slice(match (closing, request.reads_chunks()) {
+            (true, _) => b"Connection: close\r\n\r\n",
+            (false, false) => b"Connection: keep-alive\r\n\r\n",
+            (false, true) => b"\r\n",
+        });
+        let body = if is_silent { reply.body.slice(0, 0) } else { reply.body };
+        let socket = request.inner.into_writer();
+        Self { socket, opening: head, body, offset: 0, status: reply.status, on_sent: reply.on_sent }
+    }
+
+    /// Makes one attempt at a small reply. False means that `finish` has work left.
+    pub fn try_at_once(&mut self) -> bool {
+        let is_small = self.body.length().is_some_and(|length| length <= SMALL_BODY);
+        if !is_small || !self.body.is_complete() || self.add_first_bytes().is_err() {
+            return false;
+        }
+        let written = self.socket.write(&self.opening).unwrap_or(0);
+        self.opening.drain(..written);
+        self.opening.is_empty() && self.body.length() == Some(self.offset) && self.socket.flush().is_ok()
+    }
+
+    /// Joins the start of the body to the head, so that both leave in one packet.
+    fn add_first_bytes(&mut self) -> io::Result<()> {
+        let Some(length) = self.body.length().filter(|_| self.offset == 0 && self.body.is_complete()) else {
+            return Ok(());
+        };
+        let (head, first) = (self.opening.len(), if length <= SMALL_BODY { length as usize } else { 0 });
+        self.opening.resize(head + first, 0);
+        let read = self.body.read_at(&mut self.opening[head..], 0);
+        self.offset = *read.as_ref().unwrap_or(&0) as u64;
+        self.opening.truncate(head + self.offset as usize);
+        read.map(drop)
+    }
+
+    /// Writes the rest, giving up on a client that takes nothing for longer than `patience` says.
+    pub fn finish(&mut self, patience: &dyn Fn() -> Duration) -> io::Result<()> {
+        self.add_first_bytes()?;
+        let mut socket = Patient { socket: &mut self.socket, patience };
+        let mut opening = std::mem::take(&mut self.opening);
+        if self.body.length() == Some(self.offset) || !self.body.is_complete() {
+            socket.send(&std::mem::take(&mut opening))?;
+        }
+        let share = LARGE_BUFFERS.try_take(1);
+        let left = self.body.length().map_or(usize::MAX, |length| (length - self.offset) as usize);
+        let capacity = if share.is_some() { LARGE_BUFFER } else { MODEST_BUFFER }.min(left);
+        let mut start = opening.len();
+        let mut buffer = opening;
+        buffer.resize(start + capacity, 0);
+        while self.body.length() != Some(self.offset) {
+            let read = self.body.read_at(&mut buffer[start..], self.offset)?;
+            let bytes = &buffer[..start + read];
+            if self.body.length().is_some() {
+                socket.send(bytes)?;
+            } else {
+                socket.send(&[format!("{read:x}\r\n").as_bytes(), bytes, b"\r\n"].concat())?;
+            }
+            self.offset += read as u64;
+            start = 0;
+            if read == 0 {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Tells the handler how it went, and lets the connection's next reply be written.
+    pub fn close(self, outcome: io::Result<()>) {
+        if let Some(report) = self.on_sent {
+            let cut = outcome.err().map(|error| error.to_string());
+            report(Delivery { status: self.status, body_bytes: self.offset, cut });
+        }
+    }
+}
+
+struct Patient<'a> {
+    socket: &'a mut Box<dyn Write + Send>,
+    patience: &'a dyn Fn() -> Duration,
+}
+
+impl Patient<'_> {
+    fn send(&mut self, mut bytes: &[u8]) -> io::Result<()> {
+        while !bytes.is_empty() {
+            match self.retry(|socket| socket.write(bytes))? {
+                0 => return Err(ErrorKind::WriteZero.into()),
+                written => bytes = &bytes[written..],
+            }
+        }
+        self.retry(|socket| socket.flush())
+    }
+
+    fn retry<T>(&mut self, mut write: impl FnMut(&mut dyn Write) -> io::Result<T>) -> io::Result<T> {
+        let started = Instant::now();
+        loop {
+            match write(self.socket) {
+                Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
+                Err(error) => return Err(io::Error::other(format!("the client went away ({})", error.kind()))),
+                done => return done,
+            }
+            let stalled = started.elapsed();
+            if stalled > (self.patience)() {
+                return Err(io::Error::other("the client stopped reading"));
+            }
+            // The socket holds enough for the client to go on with while this thread rests.
+            std::thread::sleep((stalled / 4).min(Duration::from_millis(200)));
+        }
+    }
+}

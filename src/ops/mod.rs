@@ -1,0 +1,86 @@
+//! What people ask of the product, apart from how they ask. The API, MCP and the CLI are thin faces on this.
+
+mod adopt;
+pub mod readiness;
+pub mod setup;
+mod upkeep;
+pub mod upstreams;
+
+use crate::activity::Activity;
+use crate::config::Config;
+use crate::database::{Database, Durability};
+use crate::problem::{Context, Problem, Result};
+use crate::proxy::Engine;
+use crate::store::Store;
+use crate::sync::Current;
+use std::fs::{DirBuilder, File, TryLockError};
+use std::os::unix::fs::DirBuilderExt;
+use std::sync::Arc;
+use std::time::Instant;
+
+/// The parts of one state directory, joined.
+pub struct App {
+    pub config: Arc<Current<Config>>,
+    /// What people decided: accounts, upstreams, policy.
+    pub database: Arc<Database>,
+    pub store: Arc<Store>,
+    pub activity: Arc<Activity>,
+    pub engine: Arc<Engine>,
+    pub started: Instant,
+    /// Locked for as long as this process owns the directory.
+    _ownership: File,
+}
+
+impl App {
+    /// Takes the state directory. Starts no thread and makes no request.
+    pub fn open(config: Config) -> Result<Arc<Self>> {
+        let database_path = config.database_path();
+        for directory in
+            [&config.state_directory, database_path.parent().unwrap_or(&config.state_directory), &config.cache_path()]
+        {
+            DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(directory)
+                .context(format_args!("cannot create {}", directory.display()))?;
+        }
+        let ownership = take_ownership(&config)?;
+        if config.server.offline {
+            crate::upstream::go_offline();
+        }
+        let config = Arc::new(Current::new(config));
+        let database = Arc::new(Database::open(&database_path, Durability::Synced)?);
+        database.migrate("upstreams", upstreams::MIGRATIONS)?;
+        let store = Arc::new(Store::open(config.clone())?);
+        let activity = Arc::new(Activity::open(config.clone())?);
+        let engine = Engine::new(config.clone(), store.clone(), activity.clone());
+        let app = Self { config, database, store, activity, engine, started: Instant::now(), _ownership: ownership };
+        upstreams::apply(&app)?;
+        Ok(Arc::new(app))
+    }
+
+    pub fn uptime_seconds(&self) -> i64 {
+        self.started.elapsed().as_secs() as i64
+    }
+}
+
+fn take_ownership(config: &Config) -> Result<File> {
+    let path = config.state_directory.join("depsilo.lock");
+    let file = File::options()
+        .create(true)
+        .append(true)
+        .open(&path)
+        .context(format_args!("cannot open {}", path.display()))?;
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(TryLockError::WouldBlock) => Err(Problem::new(
+            409,
+            "STATE_DIRECTORY_IN_USE",
+            format_args!(
+                "another Depsilo is using {}; stop it, or set DEPSILO_STATE_DIR",
+                config.state_directory.display()
+            ),
+        )),
+        Err(TryLockError::Error(error)) => Err(error).context(format_args!("cannot lock {}", path.display())),
+    }
+}

@@ -1,0 +1,26 @@
+//! Client settings for an ecosystem, with this server's address filled in.
+
+use super::App;
+use crate::ecosystems::{self, Endpoint};
+use crate::problem::Result;
+use serde_json::{Value, json};
+
+/// `repository` names one of the ecosystem's further repositories. `server_url` is a `BaseUrl`'s text.
+pub fn client_settings(app: &App, server_url: &str, ecosystem: &str, repository: Option<&str>) -> Result<Value> {
+    let name = ecosystems::named(ecosystem)?.about().name;
+    let repositories = app.engine.repositories();
+    let repository = repositories.named(&repository.map_or(name.into(), |own| format!("{name}/{own}")))?;
+    let url = format!("{server_url}/{}", repository.mounts[0]);
+    let setup = repository.ecosystem.setup(&Endpoint { server: server_url, url: &url, name: &repository.place.name });
+    let mut settings = json!({
+        "ecosystem": name,
+        "endpoint": server_url,
+        "setup": setup,
+        "review_required": setup.review_required,
+        "reference": format!("{server_url}/"),
+    });
+    if let Some(path) = setup.config_path {
+        settings["config_path"] = path.into();
+    }
+    Ok(settings)
+}

@@ -1,0 +1,85 @@
+//! The server's background work: writing activity, evicting, trimming, and giving memory back when idle.
+
+use super::App;
+use crate::clock::{self, HOUR};
+use crate::problem::Result;
+use crate::{sync, sys};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+/// Requests gather for this long before they are written.
+const BATCH_TIME: Duration = Duration::from_millis(200);
+/// Tallies cost a write for each distinct file and client, so under load they get about 3% of one core.
+const TALLY_REST: u32 = 30;
+const LONGEST_TALLY_REST: Duration = Duration::from_secs(10);
+const MAX_WAITING_TALLIES: usize = 24_000;
+const IDLE_AFTER: Duration = Duration::from_secs(20);
+
+impl App {
+    pub fn start_upkeep(self: &Arc<Self>) -> Result<()> {
+        let (app, mut tallies_due, mut is_idle) = (self.clone(), Instant::now(), true);
+        sync::repeat("activity", move || {
+            let was_idle = std::mem::replace(&mut is_idle, !app.activity.wait_for_requests(IDLE_AFTER));
+            if is_idle {
+                return if !was_idle {
+                    app.release_memory()
+                };
+            }
+            std::thread::sleep(BATCH_TIME);
+            report("write the request log", app.activity.write_log());
+            let started = Instant::now();
+            if started >= tallies_due || app.activity.waiting_tallies() > MAX_WAITING_TALLIES {
+                report("write the request totals", app.write_tallies());
+                let took = started.elapsed();
+                tallies_due = if took < BATCH_TIME / 10 {
+                    started
+                } else {
+                    started + (took * TALLY_REST).min(LONGEST_TALLY_REST)
+                };
+            }
+        })?;
+
+        let (app, mut trimmed_at) = (self.clone(), clock::now());
+        Ok(sync::repeat("eviction", move || {
+            app.store.wait_for_growth(Duration::from_secs(60));
+            std::thread::sleep(BATCH_TIME);
+            // An offline box could not fetch anything again.
+            if !app.config.get().server.offline {
+                // Eviction must know of the latest hits.
+                let is_full = app.store.usage().is_ok_and(|usage| usage.bytes > usage.threshold);
+                report("write the request totals", if is_full { app.write_tallies() } else { Ok(()) });
+                report("evict", app.store.make_room(0).and_then(|_| app.store.trim_absent()));
+            }
+            if (clock::now() - trimmed_at).abs() >= HOUR {
+                trimmed_at = clock::now();
+                report("trim the request log", app.activity.trim());
+            }
+        })?)
+    }
+
+    /// Writes everything that has gathered in memory.
+    pub fn write_activity(&self) -> Result<()> {
+        self.activity.write_log().and(self.write_tallies())
+    }
+
+    fn write_tallies(&self) -> Result<()> {
+        let hits = self.activity.write_tallies()?;
+        // Short transactions let fetches in between.
+        hits.chunks(1024).try_for_each(|hits| self.store.note_hits(hits, clock::now()))
+    }
+
+    pub fn release_memory(&self) {
+        self.engine.forget_replies();
+        for database in [&self.database, &self.store.catalogue, &self.activity.database] {
+            database.shrink();
+        }
+        sys::release_memory();
+    }
+}
+
+fn report<T>(task: &str, result: Result<T>) {
+    if let Err(problem) = result {
+        log::error!("cannot {task}: {problem}");
+        std::thread::sleep(Duration::from_secs(1));
+    }
+}

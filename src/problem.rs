@@ -1,0 +1,128 @@
+//! The one error type: what went wrong, in words for the user, with the status and code that say what to do next.
+
+use serde_json::{Map, Value};
+use std::borrow::Cow;
+use std::fmt;
+
+pub type Result<T, E = Problem> = std::result::Result<T, E>;
+
+#[derive(Clone, Debug)]
+pub struct Problem {
+    pub status: u16,
+    pub code: Cow<'static, str>,
+    /// Gives the subject, the cause and the way out, and never a secret.
+    pub message: String,
+    pub fields: Vec<(&'static str, Value)>,
+    pub headers: Vec<(&'static str, String)>,
+}
+
+impl Problem {
+    pub fn new(status: u16, code: impl Into<Cow<'static, str>>, message: impl fmt::Display) -> Self {
+        Self { status, code: code.into(), message: message.to_string(), fields: Vec::new(), headers: Vec::new() }
+    }
+
+    pub fn bad_request(message: impl fmt::Display) -> Self {
+        Self::new(400, "BAD_REQUEST", message)
+    }
+
+    /// The thing is known to be absent. Clients take this as final, so an outage must never use it.
+    pub fn not_found(message: impl fmt::Display) -> Self {
+        Self::new(404, "NOT_FOUND", message)
+    }
+
+    pub fn conflict(message: impl fmt::Display) -> Self {
+        Self::new(409, "CONFLICT", message)
+    }
+
+    pub fn internal(message: impl fmt::Display) -> Self {
+        Self::new(500, "INTERNAL_ERROR", message)
+    }
+
+    /// The upstream gave no usable answer. 503 because pip retries that, and not 502.
+    pub fn unavailable(message: impl fmt::Display) -> Self {
+        Self::new(503, "UPSTREAM_UNAVAILABLE", message)
+    }
+
+    /// The upstream answered with something other than the document asked for.
+    pub fn malformed(message: impl fmt::Display) -> Self {
+        Self::new(503, "UPSTREAM_INVALID_METADATA", message)
+    }
+
+    pub fn busy() -> Self {
+        Self::new(503, "SERVER_BUSY", "too many requests are in progress; try again").header("Retry-After", 1)
+    }
+
+    pub fn field(mut self, name: &'static str, value: impl Into<Value>) -> Self {
+        self.fields.push((name, value.into()));
+        self
+    }
+
+    pub fn header(mut self, name: &'static str, value: impl fmt::Display) -> Self {
+        self.headers.push((name, value.to_string()));
+        self
+    }
+
+    pub fn is_not_found(&self) -> bool {
+        self.status == 404
+    }
+
+    pub fn to_json(&self) -> Value {
+        let mut body = Map::new();
+        body.insert("code".into(), self.code.as_ref().into());
+        body.insert("message".into(), self.message.as_str().into());
+        body.extend(self.fields.iter().map(|(name, value)| (name.to_string(), value.clone())));
+        body.into()
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.message)
+    }
+}
+
+impl From<std::io::Error> for Problem {
+    fn from(error: std::io::Error) -> Self {
+        Self::internal(error)
+    }
+}
+
+impl From<rusqlite::Error> for Problem {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::new(500, "DB_ERROR", format_args!("database: {error}"))
+    }
+}
+
+/// Names the subject of a failure: `cannot read FILE: permission denied`.
+pub trait Context<T> {
+    fn context(self, subject: impl fmt::Display) -> Result<T>;
+}
+
+impl<T, E: Into<Problem>> Context<T> for Result<T, E> {
+    fn context(self, subject: impl fmt::Display) -> Result<T> {
+        self.map_err(|error| {
+            let problem = error.into();
+            Problem { message: format!("{subject}: {}", problem.message), ..problem }
+        })
+    }
+}
+
+/// Turns "known to be absent" into `None` and keeps every other failure.
+pub trait IfFound<T> {
+    fn if_found(self) -> Result<Option<T>>;
+}
+
+impl<T> IfFound<T> for Result<T> {
+    fn if_found(self) -> Result<Option<T>> {
+        match self {
+            Err(problem) if problem.is_not_found() => Ok(None),
+            other => other.map(Some),
+        }
+    }
+}
+
+/// Runs `work` so that a panic costs only this piece of work.
+pub fn contain<T>(work: impl FnOnce() -> T) -> Result<T> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work))
+        .map_err(|_| Problem::internal("the server hit a bug; its log has the details"))
+}

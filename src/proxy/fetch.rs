@@ -1,0 +1,218 @@
+//! The work of a fill: find the resource, ask each mirror in turn, check what comes, and only then keep it.
+
+use super::download::{LARGE, cannot_store};
+use super::fill::Fill;
+use super::freshness::{Freshness, freshness};
+use super::{Engine, Held, Repository, Visit, memory_for};
+use crate::activity::Outcome;
+use crate::clock;
+use crate::ecosystems::{Resource, Sources};
+use crate::http::{Body, Headers};
+use crate::problem::{Context, Problem, Result};
+use crate::store::{Class, Entry};
+use crate::upstream::{Call, Response, Target, Upstream};
+use std::io::{self, Read};
+use std::sync::Arc;
+
+const FACTS_PER_TRANSACTION: usize = 4096;
+const KEPT_HEADERS: [&str; 3] = ["Content-Type", "ETag", "Last-Modified"];
+
+pub(super) struct Fetch {
+    pub visit: Visit,
+    pub fill: Arc<Fill>,
+}
+
+impl Fetch {
+    pub fn new(engine: &Arc<Engine>, repository: &Arc<Repository>, fill: Arc<Fill>) -> Self {
+        Self { visit: Visit::new(engine, repository, String::new()), fill }
+    }
+
+    /// `seen` is the entry that the first client found wanting.
+    pub fn run(mut self, resource: Resource, seen: Option<Entry>) -> Result<Held> {
+        let (store, ttl) = (self.visit.engine.store.clone(), self.visit.engine.config.get().cache.ttl_index.0);
+        let current = store.entry(&self.visit.repository.name, &resource.key)?;
+        let state = |entry: &Option<Entry>| entry.as_ref().map(|entry| (entry.blob, entry.checked_at));
+        // Another fill may have ended between that client's look and the start of this one.
+        if state(&current) != state(&seen)
+            && let Some(entry) = current.clone()
+            && matches!(freshness(&entry, &resource, ttl, clock::now()), Freshness::Until(_))
+        {
+            return Ok(Held { entry, outcome: Outcome::Miss, cause: None, body: None });
+        }
+        let is_intact = |entry: &Entry| entry.blob.is_some_and(|blob| matches!(store.blobs.read(blob), Ok(Some(_))));
+        let copy = current
+            .filter(|entry| freshness(entry, &resource, ttl, clock::now()) != Freshness::Superseded)
+            .filter(is_intact);
+
+        let Some(located) = self.locate(&resource)? else { return self.keep_absence(&resource, "", copy) };
+        let first = self.ask_mirrors(&located, copy.as_ref());
+        let is_found = matches!(&first, Ok(Answer::Found(_)));
+        // The index's link may have expired, or belong to a mirror that is down.
+        self.visit.distrusts_copies = true;
+        let moved = (!is_found && resource.listed_in.is_some()).then(|| self.locate(&resource).ok()?).flatten();
+        match moved.filter(|moved| *moved != located).map_or(first, |moved| self.ask_mirrors(&moved, copy.as_ref()))? {
+            Answer::Found(held) => Ok(*held),
+            Answer::Absent { upstream } => self.keep_absence(&resource, &upstream, copy),
+        }
+    }
+
+    /// `None` when the index that should list the file does not.
+    fn locate(&self, resource: &Resource) -> Result<Option<Resource>> {
+        let mut resource = resource.clone();
+        if resource.listed_in.is_some() {
+            let Some(release) = self.visit.listing(&resource)? else { return Ok(None) };
+            // The usual path stays behind the link, since a mirror may list hosts that cannot be reached from here.
+            let at_its_key = resource.from.is_empty().then(|| Target::Path(crate::http::encode_path(&resource.key)));
+            let link = release.link.or(at_its_key).filter(|link| !resource.from.contains(link));
+            resource.from.splice(..0, link);
+            (resource.checksum, resource.size) =
+                (release.checksum.or(resource.checksum), release.size.or(resource.size));
+        }
+        self.visit.repository.ecosystem.locate(resource, &self.visit).map(Some)
+    }
+
+    /// A failure moves on to the next mirror. A 404 does not.
+    fn ask_mirrors(&self, resource: &Resource, copy: Option<&Entry>) -> Result<Answer> {
+        let mut first_failure = None;
+        for upstream in self.visit.repository.mirrors()? {
+            let mut failure = None;
+            for target in &resource.from {
+                match self.ask(upstream, target, resource, copy) {
+                    Ok(Some(held)) => return Ok(Answer::Found(held.into())),
+                    Ok(None) => {}
+                    Err(problem) => {
+                        self.fill.end_transfer(Err(&problem));
+                        failure = failure.or(Some(problem));
+                    }
+                }
+            }
+            let Some(failure) = failure else { return Ok(Answer::Absent { upstream: upstream.name().into() }) };
+            first_failure = first_failure.or(Some(failure));
+        }
+        Err(first_failure.expect("there is at least one mirror"))
+            .context(format_args!("cannot fetch {}", resource.label()))
+    }
+
+    /// `None` when the upstream has no such thing.
+    fn ask(
+        &self,
+        upstream: &Upstream,
+        target: &Target,
+        resource: &Resource,
+        copy: Option<&Entry>,
+    ) -> Result<Option<Held>> {
+        let encoding = if resource.is_text { "gzip" } else { "identity" };
+        let mut headers = Headers::default().with("Accept", resource.accept).with("Accept-Encoding", encoding);
+        // One mirror's validators mean nothing to another.
+        let copy = copy.filter(|copy| copy.upstream == upstream.name());
+        for (validator, condition) in [("ETag", "If-None-Match"), ("Last-Modified", "If-Modified-Since")] {
+            copy.and_then(|copy| copy.headers.get(validator)).inspect(|value| headers.add(condition, value));
+        }
+        let response = upstream.call(Call::get(target, &headers))?;
+        match (response.status, copy) {
+            (200, _) => self.receive(upstream, response, resource, copy).map(Some),
+            (304, Some(copy)) => self.confirm(copy.clone()).map(Some),
+            (404 | 410, _) => {
+                let _ = io::copy(&mut response.body.take(16 * 1024), &mut io::sink());
+                Ok(None)
+            }
+            _ => Err(upstream.refusal(&response)),
+        }
+    }
+
+    fn receive(
+        &self,
+        upstream: &Upstream,
+        response: Response,
+        resource: &Resource,
+        copy: Option<&Entry>,
+    ) -> Result<Held> {
+        let (store, adapter) = (&self.visit.engine.store, self.visit.repository.ecosystem);
+        let mut entry = self.entry_for(resource, upstream.name());
+        entry.checksum = resource.checksum.clone().or_else(|| adapter.promised_checksum(resource, &response.headers));
+        entry.headers = response.headers.only(&[&KEPT_HEADERS, adapter.about().kept_headers].concat());
+        if resource.class == Class::Index {
+            let mut url = response.url.clone();
+            url.set_query(None);
+            entry.source = Target::of(url, &upstream.root).map(|target| target.to_string()).unwrap_or_default();
+        }
+        let blame = |problem: Problem| {
+            if problem.status != 503 {
+                return problem;
+            }
+            upstream.note_failure(&problem.message);
+            Problem { message: upstream.failure(&problem.message).message, ..problem }
+        };
+        let draft = self.download(response, resource, &entry).map_err(blame)?;
+        let (blob, body) = (draft.blob(), draft.body());
+        entry.blob = Some(blob);
+        if let Some(copy) = copy.filter(|copy| copy.blob == entry.blob && copy.headers == entry.headers) {
+            return self.confirm(copy.clone());
+        }
+        self.scan(resource, &entry, body.clone()).map_err(blame)?;
+        if blob.size >= LARGE {
+            self.fill.end_transfer(Ok(()));
+        }
+        let entry = store.put(entry, Some(store.blobs.finish(draft).map_err(cannot_store)?))?;
+        Ok(Held { entry, outcome: Outcome::Miss, cause: None, body: Some(body) })
+    }
+
+    /// Has the adapter check the document, and saves the facts in it.
+    fn scan(&self, resource: &Resource, entry: &Entry, body: Body) -> Result<()> {
+        let engine = &self.visit.engine;
+        let _memory =
+            (resource.class == Class::Index).then(|| engine.scan_memory.take(memory_for(body.length().unwrap_or(0))));
+        let save =
+            |releases: &[_]| engine.store.put_facts(&entry.repository, &entry.upstream, releases, entry.checked_at);
+        let (mut releases, mut saved) = (Vec::new(), Ok(()));
+        self.visit.repository.ecosystem.scan(resource, &self.visit.document(entry, body), &mut |release| {
+            releases.push(release);
+            if releases.len() == FACTS_PER_TRANSACTION {
+                saved = saved.clone().and_then(|()| save(&releases));
+                releases.clear();
+            }
+        })?;
+        saved.and_then(|()| save(&releases))
+    }
+
+    fn confirm(&self, copy: Entry) -> Result<Held> {
+        let entry = Entry { checked_at: clock::now(), ..copy };
+        self.visit.engine.store.confirm(&entry)?;
+        Ok(Held { entry, outcome: Outcome::Revalidated, cause: None, body: None })
+    }
+
+    /// A file that the upstream has dropped is still served. An index that it has dropped is gone.
+    fn keep_absence(&self, resource: &Resource, upstream: &str, copy: Option<Entry>) -> Result<Held> {
+        match copy {
+            Some(copy) if resource.class != Class::Index => self.confirm(copy),
+            _ => {
+                let entry = self.visit.engine.store.put(self.entry_for(resource, upstream), None)?;
+                Ok(Held { entry, outcome: Outcome::Miss, cause: None, body: None })
+            }
+        }
+    }
+
+    fn entry_for(&self, resource: &Resource, upstream: &str) -> Entry {
+        let now = clock::now();
+        Entry {
+            id: 0,
+            repository: self.visit.repository.name.clone(),
+            key: resource.key.clone(),
+            class: resource.class,
+            package: resource.package.clone(),
+            version: resource.version.clone(),
+            blob: None,
+            checksum: None,
+            headers: Headers::default(),
+            source: String::new(),
+            upstream: upstream.into(),
+            fetched_at: now,
+            checked_at: now,
+        }
+    }
+}
+
+enum Answer {
+    Found(Box<Held>),
+    Absent { upstream: String },
+}

@@ -1,0 +1,48 @@
+//! Requests that are passed to the upstream each time, such as searches and audits.
+
+use super::Visit;
+use super::download::cannot_store;
+use crate::http::{Headers, Reply, Request};
+use crate::problem::{Problem, Result};
+use crate::upstream::{Call, Response, Target, Upstream};
+use std::io::{self, Read};
+
+const MAX_REQUEST: u64 = 16 << 20;
+const MAX_REPLY: u64 = 256 << 20;
+/// Never the client's credentials or cookies.
+const PASSED_UP: [&str; 3] = ["Accept", "Content-Type", "Content-Encoding"];
+const PASSED_DOWN: [&str; 2] = ["Content-Type", "Content-Encoding"];
+
+impl Visit {
+    /// A failure stays a failure: an empty 200 from an audit would read as "no vulnerabilities".
+    pub(super) fn forward(&self, request: &mut Request, target: &Target) -> Result<Reply> {
+        let body = request.body(MAX_REQUEST)?;
+        let headers = request.headers().collect::<Headers>().only(&PASSED_UP);
+        let call =
+            Call { method: if request.is_read() { "GET" } else { "POST" }, target, headers: &headers, body: &body };
+        let mut failure = None;
+        for upstream in self.repository.mirrors()? {
+            match upstream.call(call).and_then(|response| self.relay(upstream, response)) {
+                Ok(reply) => return Ok(reply),
+                Err(problem) => failure = failure.or(Some(problem)),
+            }
+        }
+        Err(failure.expect("there is at least one mirror"))
+    }
+
+    /// The body goes through a draft, so that a cut one becomes an error and a large one takes no memory.
+    fn relay(&self, upstream: &Upstream, response: Response) -> Result<Reply> {
+        if !matches!(response.status, 200..300 | 400..500) {
+            return Err(upstream.refusal(&response));
+        }
+        let mut draft = self.engine.store.blobs.draft().map_err(cannot_store)?;
+        let size = io::copy(&mut response.body.take(MAX_REPLY), &mut draft).map_err(|error| upstream.failure(error))?;
+        if size == MAX_REPLY {
+            return Err(Problem::unavailable(format_args!("the upstream's reply is over {MAX_REPLY} bytes")));
+        }
+        let mut headers =
+            response.headers.only(&[&PASSED_DOWN, self.repository.ecosystem.about().kept_headers].concat());
+        headers.add("Cache-Control", "no-store");
+        Ok(Reply::new(response.status, headers, draft.body()))
+    }
+}

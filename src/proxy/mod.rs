@@ -1,0 +1,91 @@
+//! The engine: one request's life, for every ecosystem. `serve.rs` tells that life from start to end.
+
+mod download;
+mod fetch;
+mod fill;
+mod forms;
+mod forward;
+mod freshness;
+mod gate;
+mod hot;
+mod repositories;
+mod serve;
+mod visit;
+
+pub use repositories::{Repositories, Repository};
+pub use serve::Asker;
+pub use visit::{Held, Visit};
+
+use crate::activity::Activity;
+use crate::config::{Config, UpstreamConfig};
+use crate::digest::Digest;
+use crate::store::Store;
+use crate::sync::{Budget, Current, Epoch, Lock, Pool};
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Instant;
+
+const MAX_FETCHES: usize = 512;
+/// The memory that parsing may take at once, and as much again for rendering.
+const DOCUMENT_MEMORY: u64 = 16 << 20;
+
+pub struct Engine {
+    config: Arc<Current<Config>>,
+    store: Arc<Store>,
+    activity: Arc<Activity>,
+    repositories: Current<Repositories>,
+    routing: Epoch,
+    hot: hot::Hot,
+    /// Fetches in progress, by repository and key.
+    fills: Lock<HashMap<(String, String), Arc<fill::Fill>>>,
+    fetchers: Arc<Pool>,
+    /// Forms being rendered, by variant.
+    renders: Lock<HashSet<Digest>>,
+    /// Two budgets, because a render may wait for a scan.
+    scan_memory: Budget,
+    render_memory: Budget,
+}
+
+impl Engine {
+    pub fn new(config: Arc<Current<Config>>, store: Arc<Store>, activity: Arc<Activity>) -> Arc<Self> {
+        Arc::new(Self {
+            config,
+            store,
+            activity,
+            repositories: Current::default(),
+            routing: Epoch::default(),
+            hot: hot::Hot::default(),
+            fills: Lock::default(),
+            fetchers: Pool::new("fetch", MAX_FETCHES),
+            renders: Lock::default(),
+            scan_memory: Budget::new(DOCUMENT_MEMORY),
+            render_memory: Budget::new(DOCUMENT_MEMORY),
+        })
+    }
+
+    pub fn repositories(&self) -> Arc<Repositories> {
+        self.repositories.get()
+    }
+
+    /// Applies at once. Upstreams that are unchanged keep their health and connections.
+    pub fn set_upstreams(&self, upstreams: Vec<UpstreamConfig>) {
+        self.repositories.set(Repositories::new(upstreams, &self.repositories()));
+        self.forget_replies();
+    }
+
+    /// Drops what is remembered in memory, after a change of settings or to give the memory back.
+    pub fn forget_replies(&self) {
+        self.routing.advance();
+        self.hot.clear();
+    }
+
+    /// Waits for the fetches in progress, until `deadline`.
+    pub fn drain(&self, deadline: Instant) {
+        self.fetchers.drain(deadline);
+    }
+}
+
+/// What working through a document of this size is expected to take.
+fn memory_for(document_size: u64) -> u64 {
+    (1 << 20) + document_size / 12
+}

@@ -1,0 +1,119 @@
+//! The table of repositories: which paths lead to which ecosystem and upstreams.
+
+use crate::config::UpstreamConfig;
+use crate::ecosystems::{self, Ecosystem, Place};
+use crate::http::CleanPath;
+use crate::problem::{Problem, Result};
+use crate::upstream::Upstream;
+use std::sync::Arc;
+
+/// An ecosystem and a stable name. Its upstreams are interchangeable mirrors.
+pub struct Repository {
+    /// `ecosystem`, or `ecosystem/name`.
+    pub name: String,
+    pub ecosystem: Ecosystem,
+    pub place: Place,
+    /// The paths that it is served at, with no slash at either end. The first is the one to show.
+    pub mounts: Vec<String>,
+    /// By priority.
+    pub upstreams: Vec<Arc<Upstream>>,
+}
+
+impl Repository {
+    fn new(ecosystem: Ecosystem, name: &str, upstreams: Vec<Arc<Upstream>>) -> Self {
+        let configs = || upstreams.iter().map(|upstream| &upstream.config);
+        let place = Place {
+            name: name.split_once('/').map_or("", |(_, own)| own).into(),
+            upstream_path: configs().next().map_or("", |config| config.url.path()).into(),
+            simple_path: configs().find_map(|config| config.simple_path.clone()),
+        };
+        let usual = || vec![format!("{}/{}", ecosystem.about().prefix, place.name).trim_end_matches('/').into()];
+        let mounts =
+            configs().map(|config| config.mounts.clone()).find(|mounts| !mounts.is_empty()).unwrap_or_else(usual);
+        Self { name: name.into(), ecosystem, place, mounts, upstreams }
+    }
+
+    /// The upstreams in the order to ask them: those that have just failed come last.
+    pub(super) fn mirrors(&self) -> Result<Vec<&Arc<Upstream>>> {
+        let mut mirrors: Vec<_> = self.upstreams.iter().collect();
+        mirrors.sort_by_key(|upstream| upstream.health().failed_lately());
+        if mirrors.is_empty() {
+            return Err(Problem::unavailable(format_args!("{} has no upstream; {}", self.name, self.remedy())));
+        }
+        Ok(mirrors)
+    }
+
+    /// What to do about having no upstream.
+    pub fn remedy(&self) -> String {
+        format!("start the server with --upstream {}=URL", self.name)
+    }
+}
+
+#[derive(Default)]
+pub struct Repositories(Vec<Arc<Repository>>);
+
+impl Repositories {
+    /// Every ecosystem has its main repository, with or without an upstream.
+    pub(super) fn new(mut configs: Vec<UpstreamConfig>, previous: &Self) -> Self {
+        configs.sort_by_key(|config| config.priority);
+        let mut repositories = Vec::new();
+        for ecosystem in ecosystems::ALL {
+            let about = ecosystem.about();
+            let mut names = vec![about.name];
+            for config in configs.iter().filter(|config| config.ecosystem() == about.name) {
+                names.extend(Some(config.repository.as_str()).filter(|name| !names.contains(name)));
+            }
+            for name in names {
+                let upstream = |config: &UpstreamConfig| {
+                    let kept = previous.upstreams().find(|upstream| upstream.config == *config).cloned();
+                    kept.unwrap_or_else(|| Upstream::new(config.clone(), about.token_prefix).into())
+                };
+                let upstreams = configs.iter().filter(|config| config.repository == name).map(upstream).collect();
+                repositories.push(Repository::new(*ecosystem, name, upstreams).into());
+            }
+        }
+        Self(repositories)
+    }
+
+    pub fn all(&self) -> &[Arc<Repository>] {
+        &self.0
+    }
+
+    pub fn upstreams(&self) -> impl Iterator<Item = &Arc<Upstream>> {
+        self.0.iter().flat_map(|repository| &repository.upstreams)
+    }
+
+    /// Whether nothing below an ecosystem's own prefix has an upstream.
+    pub fn lacks_upstream(&self, ecosystem: &str) -> bool {
+        let is_below_prefix = |repository: &Repository| {
+            repository.mounts[0].split('/').next() == Some(repository.ecosystem.about().prefix)
+        };
+        let mut own = self
+            .0
+            .iter()
+            .filter(|repository| repository.ecosystem.about().name == ecosystem && is_below_prefix(repository));
+        own.all(|repository| repository.upstreams.is_empty())
+    }
+
+    pub fn named(&self, name: &str) -> Result<&Arc<Repository>> {
+        let found = self.0.iter().find(|repository| repository.name == name);
+        found.ok_or_else(|| Problem::not_found(format_args!("there is no repository {name:?}")))
+    }
+
+    /// The repository that serves a path, the mount that it is served under, and the rest of the path.
+    pub(super) fn find(&self, path: &CleanPath) -> Option<(&Arc<Repository>, &str, CleanPath)> {
+        if let Some(repository) = self.0.iter().find(|repository| repository.ecosystem.claims_bare_path(path)) {
+            return Some((repository, &repository.mounts[0], path.clone()));
+        }
+        let segments = path.segments();
+        let depth = |mount: &str| mount.split('/').count();
+        let mounts = self
+            .0
+            .iter()
+            .flat_map(|repository| repository.mounts.iter().map(move |mount| (repository, mount.as_str())));
+        let matching = mounts.filter(|(_, mount)| mount.split('/').eq(segments.iter().copied().take(depth(mount))));
+        matching
+            .max_by_key(|(_, mount)| depth(mount))
+            .map(|(repository, mount)| (repository, mount, path.skip(depth(mount))))
+    }
+}

@@ -1,0 +1,220 @@
+//! One client's business with one repository: gets resources from the store or the upstream, and remembers what the
+//! answer rests on.
+
+use super::fill::{Arrival, Transfer};
+use super::freshness::{Freshness, freshness};
+use super::{Engine, Repository};
+use crate::activity::Outcome;
+use crate::clock::{self, NEVER, Time};
+use crate::ecosystems::{Ask, Document, Place, Release, Resource, Route, Sources};
+use crate::http::{Body, CleanPath};
+use crate::problem::{IfFound, Problem, Result};
+use crate::store::Entry;
+use crate::sync::{Lock, Mark, in_parallel};
+use crate::upstream::Target;
+use std::sync::Arc;
+use std::time::Duration;
+use url::Url;
+
+/// How long a client with an expired copy to fall back on waits for the upstream; less if that is known to be failing.
+const PATIENCE: Duration = Duration::from_secs(3);
+const PATIENCE_IN_AN_OUTAGE: Duration = Duration::from_millis(500);
+const PREFETCHES: usize = 16;
+
+pub struct Visit {
+    pub(super) engine: Arc<Engine>,
+    pub(super) repository: Arc<Repository>,
+    /// The repository's URL for this client.
+    pub(super) base: String,
+    /// Every document that it reads is asked for again.
+    pub(super) distrusts_copies: bool,
+    pub(super) grounds: Lock<Grounds>,
+}
+
+/// An answer holds while all its marks are current, and no longer than `valid_until`.
+pub(super) struct Grounds {
+    pub marks: Vec<Mark>,
+    pub valid_until: Time,
+}
+
+/// An entry, and how it was come by.
+#[derive(Clone)]
+pub struct Held {
+    pub entry: Entry,
+    pub outcome: Outcome,
+    /// Why a stale copy had to do.
+    pub cause: Option<Problem>,
+    /// The content, where it is open already.
+    pub(super) body: Option<Body>,
+}
+
+pub(super) enum Obtained {
+    Held(Box<Held>),
+    Arriving(Arc<Transfer>),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Need {
+    /// A fresh copy, or the first bytes of one.
+    Stream,
+    /// A fresh copy, complete.
+    Whole,
+    /// The upstream's present word, or its failure.
+    Refresh,
+}
+
+impl Visit {
+    pub fn new(engine: &Arc<Engine>, repository: &Arc<Repository>, base: String) -> Self {
+        let grounds = Lock::new(Grounds { marks: Vec::new(), valid_until: NEVER });
+        Self { engine: engine.clone(), repository: repository.clone(), base, distrusts_copies: false, grounds }
+    }
+
+    /// What a client's path and query, below the repository's URL, come to.
+    pub fn resource_at(&self, target: &str) -> Result<Option<Resource>> {
+        let (path, query) = target.split_once('?').unwrap_or((target, ""));
+        let ask = Ask { place: self.place(), base: &self.base, path: &CleanPath::parse(path)?, query, accept: "*/*" };
+        match self.repository.ecosystem.describe(&ask) {
+            Some(Route::Cached(resource)) => self.settle(resource).map(Some),
+            Some(Route::Local(_) | Route::Forward(_)) => Ok(None),
+            None => Err(Problem::not_found(format_args!("{} has nothing at {path}", self.repository.name))),
+        }
+    }
+
+    /// Brings a resource into the store, as a client's request would.
+    pub fn fetch(&self, resource: &Resource) -> Result<Held> {
+        self.open(resource, self.hold(resource, Need::Whole)?).map(|(held, _)| held)
+    }
+
+    /// Asks the upstream about a resource, however fresh the copy.
+    pub fn revalidate(&self, resource: &Resource) -> Result<Held> {
+        self.hold(resource, Need::Refresh)
+    }
+
+    pub(super) fn rely_on(&self, mark: Mark) {
+        self.grounds.lock().marks.push(mark);
+    }
+
+    pub(super) fn expire_at(&self, time: Time) {
+        let mut grounds = self.grounds.lock();
+        grounds.valid_until = grounds.valid_until.min(time);
+    }
+
+    pub(super) fn obtain(&self, resource: &Resource, need: Need) -> Result<Obtained> {
+        let config = self.engine.config.get();
+        self.rely_on(self.engine.store.mark(&self.repository.name, &resource.key));
+        let copy = self.engine.store.entry(&self.repository.name, &resource.key)?;
+        let judge = |entry: &Entry| freshness(entry, resource, config.cache.ttl_index.0, clock::now());
+        let held = match copy.clone().filter(|entry| judge(entry) != Freshness::Superseded) {
+            Some(entry) if config.server.offline || (need != Need::Refresh && judge(&entry) != Freshness::Expired) => {
+                Held { entry, outcome: Outcome::Hit, cause: None, body: None }
+            }
+            _ if config.server.offline => return Err(self.offline_miss(resource)),
+            fallback => match self.ask_upstream(resource, need, copy, fallback)? {
+                Obtained::Held(held) => *held,
+                arriving => return Ok(arriving),
+            },
+        };
+        self.expire_at(match judge(&held.entry) {
+            _ if config.server.offline => NEVER,
+            Freshness::Until(time) => time,
+            _ => clock::now(),
+        });
+        Ok(Obtained::Held(held.into()))
+    }
+
+    fn ask_upstream(
+        &self,
+        resource: &Resource,
+        need: Need,
+        copy: Option<Entry>,
+        fallback: Option<Entry>,
+    ) -> Result<Obtained> {
+        let fill = self.engine.fill(&self.repository, resource, copy);
+        let Some(entry) = fallback.filter(|_| need != Need::Refresh) else {
+            return Ok(match fill?.wait(need == Need::Stream) {
+                Arrival::Begun(transfer) => Obtained::Arriving(transfer),
+                Arrival::Done(result) => Obtained::Held(result?.into()),
+            });
+        };
+        let is_outage = self.repository.upstreams.iter().all(|upstream| !upstream.health().is_healthy());
+        let answer = fill.and_then(|fill| fill.wait_at_most(if is_outage { PATIENCE_IN_AN_OUTAGE } else { PATIENCE }));
+        let stale = |cause| Held { entry, outcome: Outcome::Stale, cause: Some(cause), body: None };
+        Ok(Obtained::Held(answer.unwrap_or_else(stale).into()))
+    }
+
+    pub(super) fn hold(&self, resource: &Resource, need: Need) -> Result<Held> {
+        match self.obtain(resource, if self.distrusts_copies { Need::Refresh } else { need })? {
+            Obtained::Held(held) => Ok(*held),
+            Obtained::Arriving(_) => unreachable!("only a stream is given before it is whole"),
+        }
+    }
+
+    /// An entry's content. One that is gone or damaged is fetched again.
+    pub(super) fn open(&self, resource: &Resource, held: Held) -> Result<(Held, Body)> {
+        let content = |held: &Held| -> Result<Option<Body>> {
+            let blob = held.entry.blob.ok_or_else(|| self.absent(resource))?;
+            Ok(if held.body.is_some() { held.body.clone() } else { self.engine.store.blobs.read(blob)? })
+        };
+        if let Some(body) = content(&held)? {
+            return Ok((held, body));
+        }
+        let held = self.hold(resource, Need::Refresh)?;
+        let body = content(&held)?.ok_or_else(|| self.offline_miss(resource))?;
+        Ok((held, body))
+    }
+
+    pub(super) fn absent(&self, resource: &Resource) -> Problem {
+        Problem::not_found(format_args!("{} is not in {}", resource.label(), self.repository.name))
+    }
+
+    pub(super) fn document(&self, entry: &Entry, body: Body) -> Document {
+        let upstream = self.repository.upstreams.iter().find(|upstream| upstream.name() == entry.upstream);
+        // An imported entry has no upstream here, and its links are not followed.
+        let root = upstream.map_or_else(
+            || Url::parse("http://upstream.invalid/").expect("it is a URL"),
+            |upstream| upstream.root.clone(),
+        );
+        let url = Target::parse(&entry.source).url(&root).unwrap_or_else(|| root.clone());
+        Document { body, headers: entry.headers.clone(), url, root }
+    }
+
+    fn read_as(&self, resource: &Resource, need: Need) -> Result<Document> {
+        let (held, body) = self.open(resource, self.hold(resource, need)?)?;
+        Ok(self.document(&held.entry, body))
+    }
+}
+
+impl Sources for Visit {
+    fn place(&self) -> &Place {
+        &self.repository.place
+    }
+
+    fn read(&self, resource: &Resource) -> Result<Document> {
+        self.read_as(resource, Need::Whole)
+    }
+
+    fn refresh(&self, resource: &Resource) -> Result<Document> {
+        self.read_as(resource, Need::Refresh)
+    }
+
+    fn prefetch(&self, resources: Vec<Resource>) {
+        in_parallel(PREFETCHES, resources, |resource| drop(self.hold(&resource, Need::Whole)));
+    }
+
+    fn listing(&self, file: &Resource) -> Result<Option<Release>> {
+        let known =
+            || Ok(self.engine.store.fact(&self.repository.name, &file.package, &file.key)?.map(|fact| fact.release));
+        let Some(index) = &file.listed_in else { return known() };
+        if !self.distrusts_copies
+            && let Some(release) = known()?
+        {
+            return Ok(Some(release));
+        }
+        let Some(held) = self.hold(index, Need::Whole).if_found()? else { return Ok(None) };
+        let is_just_confirmed = matches!(held.outcome, Outcome::Miss | Outcome::Revalidated);
+        if known()?.is_none() && !is_just_confirmed && held.entry.blob.is_some() {
+            self.hold(index, Need::Refresh)?;
+        }
+        known()
+    }
+}

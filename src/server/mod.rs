@@ -1,0 +1,57 @@
+//! The path dispatch: which part of the product answers a request.
+
+mod metrics;
+mod origin;
+mod probes;
+
+use crate::activity::Client;
+use crate::http::{Handler, Reply, Request};
+use crate::ops::App;
+use crate::problem::Result;
+use crate::proxy::Asker;
+use origin::Origin;
+use std::sync::Arc;
+
+pub struct Server(pub Arc<App>);
+
+impl Handler for Server {
+    fn at_once(&self, request: &Request) -> Option<Reply> {
+        let origin = Origin::of(request, &self.0.config.get().server).ok()?;
+        self.0.engine.serve_at_once(request, &asker(&origin, request.path()))
+    }
+
+    fn answer(&self, request: &mut Request) -> Reply {
+        self.dispatch(request).unwrap_or_else(Reply::from)
+    }
+}
+
+impl Server {
+    fn dispatch(&self, request: &mut Request) -> Result<Reply> {
+        let app = &self.0;
+        let origin = Origin::of(request, &app.config.get().server)?;
+        let path = request.path().to_owned();
+        match path.as_str() {
+            "/health" | "/live" if request.is_read() => return Ok(probes::live(app)),
+            "/ready" if request.is_read() => return Ok(probes::ready(app)),
+            "/metrics" if request.is_read() => return metrics::prometheus(app),
+            _ => {}
+        }
+        if let Some(ecosystem) = path.strip_prefix("/api/v1/setup/") {
+            let repository = request.query().strip_prefix("repository=");
+            return Ok(Reply::json(
+                200,
+                &crate::ops::setup::client_settings(app, origin.url.as_str(), ecosystem, repository)?,
+            ));
+        }
+        let proxied = app.engine.serve(request, &asker(&origin, &path))?;
+        Ok(proxied.unwrap_or_else(|| Reply::text(404, "not found\n")))
+    }
+}
+
+fn asker<'a>(origin: &'a Origin, path: &'a str) -> Asker<'a> {
+    Asker {
+        client: Client { address: origin.address, token: None, project: None },
+        server_url: origin.url.as_str(),
+        path,
+    }
+}

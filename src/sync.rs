@@ -1,0 +1,250 @@
+//! Locks that a panic does not poison, and the threads that share them.
+
+use crate::problem::contain;
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use std::sync::mpsc::{SyncSender, sync_channel};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, ThreadId};
+use std::time::{Duration, Instant};
+
+/// A mutex, with a way to wait for its value to change.
+#[derive(Default)]
+pub struct Lock<T> {
+    value: Mutex<T>,
+    changed: Condvar,
+}
+
+impl<T> Lock<T> {
+    pub const fn new(value: T) -> Self {
+        Self { value: Mutex::new(value), changed: Condvar::new() }
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, T> {
+        self.value.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Changes the value and wakes everyone who waits on it.
+    pub fn update<R>(&self, change: impl FnOnce(&mut T) -> R) -> R {
+        let result = change(&mut self.lock());
+        self.changed.notify_all();
+        result
+    }
+
+    pub fn wait_until(&self, mut ready: impl FnMut(&T) -> bool) -> MutexGuard<'_, T> {
+        self.changed.wait_while(self.lock(), |value| !ready(value)).unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Like `wait_until`, but returns after `limit` whether or not the value is ready.
+    pub fn wait_at_most(&self, limit: Duration, mut ready: impl FnMut(&T) -> bool) -> MutexGuard<'_, T> {
+        let waited = self.changed.wait_timeout_while(self.lock(), limit, |value| !ready(value));
+        waited.unwrap_or_else(PoisonError::into_inner).0
+    }
+}
+
+/// A value that is read often and replaced whole.
+#[derive(Default)]
+pub struct Current<T>(Lock<Arc<T>>);
+
+impl<T> Current<T> {
+    pub fn new(value: T) -> Self {
+        Self(Lock::new(Arc::new(value)))
+    }
+
+    pub fn get(&self) -> Arc<T> {
+        self.0.lock().clone()
+    }
+
+    pub fn set(&self, value: T) {
+        *self.0.lock() = Arc::new(value);
+    }
+}
+
+/// Counts the changes to something, so that whatever was derived from it can tell that it is out of date.
+///
+/// Take the mark before reading the thing, and advance after changing it.
+#[derive(Default)]
+pub struct Epoch(Arc<AtomicU32>);
+
+pub struct Mark(Arc<AtomicU32>, u32);
+
+impl Epoch {
+    pub fn advance(&self) {
+        self.0.fetch_add(1, SeqCst);
+    }
+
+    pub fn mark(&self) -> Mark {
+        Mark(self.0.clone(), self.0.load(SeqCst))
+    }
+}
+
+impl Mark {
+    pub fn is_current(&self) -> bool {
+        self.0.load(SeqCst) == self.1
+    }
+}
+
+/// A limited amount of something, such as memory for parsing, that threads take turns to use.
+pub struct Budget {
+    total: u64,
+    used: Lock<u64>,
+}
+
+pub struct Share<'a> {
+    budget: &'a Budget,
+    amount: u64,
+}
+
+impl Budget {
+    pub const fn new(total: u64) -> Self {
+        Self { total, used: Lock::new(0) }
+    }
+
+    /// Waits for room. An amount over the total gets the whole budget.
+    pub fn take(&self, amount: u64) -> Share<'_> {
+        let amount = amount.min(self.total);
+        *self.used.wait_until(|used| used + amount <= self.total) += amount;
+        Share { budget: self, amount }
+    }
+
+    pub fn try_take(&self, amount: u64) -> Option<Share<'_>> {
+        let mut used = self.used.lock();
+        (*used + amount <= self.total).then(|| {
+            *used += amount;
+            Share { budget: self, amount }
+        })
+    }
+}
+
+impl Drop for Share<'_> {
+    fn drop(&mut self) {
+        self.budget.used.update(|used| *used -= self.amount);
+    }
+}
+
+/// Starts a named thread that runs `step` for ever. A step does its own waiting.
+pub fn repeat(name: &str, mut step: impl FnMut() + Send + 'static) -> std::io::Result<()> {
+    let forever = move || {
+        loop {
+            if contain(&mut step).is_err() {
+                thread::sleep(Duration::from_secs(1));
+            }
+        }
+    };
+    thread::Builder::new().name(name.into()).spawn(forever).map(drop)
+}
+
+/// Runs `work` on every item, on up to `threads` threads at once.
+pub fn in_parallel<T: Send>(threads: usize, items: Vec<T>, work: impl Fn(T) + Sync) {
+    let helpers = threads.min(items.len()).saturating_sub(1);
+    let items = Lock::new(items.into_iter());
+    let next = || items.lock().next();
+    let drain = || std::iter::from_fn(next).for_each(&work);
+    thread::scope(|scope| {
+        for _ in 0..helpers {
+            // With no thread to be had, this one does the work alone.
+            let _ = thread::Builder::new().spawn_scoped(scope, drain);
+        }
+        drain();
+    });
+}
+
+type Job = Box<dyn FnOnce() + Send>;
+
+/// Threads that are started when all are busy, up to a cap, and end when they have been idle for a while.
+pub struct Pool {
+    name: &'static str,
+    cap: usize,
+    workers: Lock<Workers>,
+}
+
+#[derive(Default)]
+struct Workers {
+    count: usize,
+    /// The last to finish is the first to be used again, so that a surplus goes idle and ends.
+    idle: Vec<(ThreadId, SyncSender<Job>)>,
+}
+
+impl Pool {
+    const IDLE_LIFE: Duration = Duration::from_secs(5);
+
+    pub fn new(name: &'static str, cap: usize) -> Arc<Self> {
+        Arc::new(Self { name, cap, workers: Lock::default() })
+    }
+
+    /// Finds a thread, then gives it `input` and `work`. With none to be had, `input` comes back.
+    pub fn run<T: Send + 'static>(self: &Arc<Self>, input: T, work: impl FnOnce(T) + Send + 'static) -> Result<(), T> {
+        let Some(worker) = self.worker() else { return Err(input) };
+        worker.send(Box::new(move || work(input))).expect("a worker taken off the idle list waits for its job");
+        Ok(())
+    }
+
+    pub fn busy(&self) -> usize {
+        let workers = self.workers.lock();
+        workers.count - workers.idle.len()
+    }
+
+    /// Waits until no job is running, or until `deadline`.
+    pub fn drain(&self, deadline: Instant) {
+        while self.busy() > 0 && Instant::now() < deadline {
+            thread::sleep(Duration::from_millis(5));
+        }
+    }
+
+    fn worker(self: &Arc<Self>) -> Option<SyncSender<Job>> {
+        let mut workers = self.workers.lock();
+        if let Some((_, worker)) = workers.idle.pop() {
+            return Some(worker);
+        }
+        if workers.count >= self.cap {
+            return None;
+        }
+        let (sender, jobs) = sync_channel::<Job>(1);
+        let (pool, own_sender) = (self.clone(), sender.clone());
+        let serve = move || {
+            let me = thread::current().id();
+            loop {
+                match jobs.recv_timeout(Self::IDLE_LIFE) {
+                    Ok(job) => {
+                        let _ = contain(job);
+                        pool.workers.lock().idle.push((me, own_sender.clone()));
+                    }
+                    Err(_) if pool.retire(me) => return,
+                    Err(_) => {}
+                }
+            }
+        };
+        thread::Builder::new().name(self.name.into()).spawn(serve).ok()?;
+        workers.count += 1;
+        Some(sender)
+    }
+
+    /// False when the worker has just been chosen for a job.
+    fn retire(&self, worker: ThreadId) -> bool {
+        let mut workers = self.workers.lock();
+        let Some(position) = workers.idle.iter().position(|(id, _)| *id == worker) else { return false };
+        workers.idle.remove(position);
+        workers.count -= 1;
+        true
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pool_refuses_past_its_cap_and_survives_a_panic() {
+        let pool = Pool::new("test", 1);
+        let gate = Arc::new(Lock::new(false));
+        let waiting = pool.run(gate.clone(), |gate| {
+            let _held = gate.wait_until(|open| *open);
+            panic!("on purpose");
+        });
+        assert!(waiting.is_ok());
+        assert_eq!(pool.run(7, drop), Err(7));
+        gate.update(|open| *open = true);
+        pool.drain(Instant::now() + Duration::from_secs(30));
+        assert_eq!(pool.run(7, drop), Ok(()));
+        assert!(*gate.lock());
+    }
+}
