@@ -1,5 +1,6 @@
 """Every real client completes a real job through the server. Each install is on a fresh machine."""
 
+import re
 import shutil
 
 import pytest
@@ -23,9 +24,10 @@ def test_installs_cold_then_warm_then_with_the_upstream_down(world: World, kind:
 
     # With every index expired, the server has to notice the outage and serve what it holds.
     upstream.stop()
-    depsilo.settings["cache"] = {"ttl_index": "1s"}
+    depsilo.settings["cache"] = {"ttl_index": "0s"}
     depsilo.restart()
     assert world.client(kind, upstream, depsilo).install() == upstream.newer
+    assert re.search(rb'upstream_requests_total\{.*success="false"\} [1-9]', depsilo.get("/metrics").body)
 
 
 @pytest.mark.parametrize("kind", each(LOCKING_CLIENTS))
