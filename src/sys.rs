@@ -4,7 +4,7 @@
 use socket2::{SockRef, Socket};
 use std::io;
 use std::mem::{MaybeUninit, zeroed};
-use std::net::SocketAddr;
+use std::net::{Shutdown, SocketAddr};
 use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 use std::path::Path;
 use std::time::Duration;
@@ -144,23 +144,43 @@ pub fn inspect(descriptor: RawFd, port: u16) -> Descriptor {
     }
 }
 
+#[derive(Clone, Copy)]
+pub enum Ending {
+    StopReading,
+    /// What has been written still goes out.
+    Close,
+    /// For a client that is still sending: after a plain close it could wait minutes for room that never comes.
+    Reset,
+}
+
+impl Ending {
+    fn apply(self, socket: &Socket) -> bool {
+        match self {
+            Self::StopReading => socket.shutdown(Shutdown::Read),
+            Self::Close => socket.shutdown(Shutdown::Both),
+            Self::Reset => socket.set_linger(Some(Duration::ZERO)).and_then(|()| socket.shutdown(Shutdown::Both)),
+        }
+        .is_ok()
+    }
+}
+
 impl AcceptedSocket {
     /// False when the descriptor no longer holds this connection.
-    pub fn shutdown(self, how: std::net::Shutdown) -> bool {
+    pub fn end(self, ending: Ending) -> bool {
         // SAFETY: on a number that has been closed or reused, these calls fail or give a descriptor that is checked.
         let borrowed = unsafe { BorrowedFd::borrow_raw(self.descriptor) };
         let is_ours =
             |descriptor| matches!(inspect(descriptor, self.port), Descriptor::Accepted(now) if now.peer == self.peer);
         // A duplicate cannot change between the check and the shutdown.
         match borrowed.try_clone_to_owned().map(Socket::from) {
-            Ok(duplicate) if is_ours(duplicate.as_raw_fd()) => duplicate.shutdown(how).is_ok(),
+            Ok(duplicate) if is_ours(duplicate.as_raw_fd()) => ending.apply(&duplicate),
             // It may be SQLite's file by now, and closing a duplicate of that would drop its locks.
             Ok(duplicate) if duplicate.r#type().is_err() => {
                 std::mem::forget(duplicate);
                 false
             }
             // With no descriptor to spare, closing connections is the only way to get one.
-            Err(_) if is_ours(self.descriptor) => SockRef::from(&borrowed).shutdown(how).is_ok(),
+            Err(_) if is_ours(self.descriptor) => ending.apply(&SockRef::from(&borrowed)),
             _ => false,
         }
     }

@@ -2,9 +2,9 @@
 
 use super::Request;
 use crate::sync::Lock;
-use crate::sys::{self, AcceptedSocket, Descriptor};
+use crate::sys::{self, AcceptedSocket, Descriptor, Ending};
 use std::collections::{HashMap, VecDeque};
-use std::net::{Shutdown, SocketAddr};
+use std::net::SocketAddr;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 use std::time::Instant;
 
@@ -122,10 +122,10 @@ impl Connections {
         sockets
     }
 
-    pub fn shut(&self, peer: SocketAddr, how: Shutdown) {
+    pub fn end(&self, peer: SocketAddr, ending: Ending) {
         // tiny_http holds each socket twice, and may close one of the two at any moment: look again if it did.
         for _ in 0..2 {
-            if self.sockets().get(&peer).is_none_or(|socket| socket.shutdown(how)) {
+            if self.sockets().get(&peer).is_none_or(|socket| socket.end(ending)) {
                 return;
             }
         }

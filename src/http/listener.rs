@@ -6,6 +6,7 @@ use super::watch::Watch;
 use super::{Handler, Reply, Request};
 use crate::problem::{Problem, contain};
 use crate::sync::{self, Pool};
+use crate::sys::{self, Ending};
 use socket2::{Domain, Socket, Type};
 use std::io;
 use std::net::{Shutdown, SocketAddr, TcpListener};
@@ -52,7 +53,7 @@ impl Listener {
     }
 
     pub fn serve(self, handler: Arc<dyn Handler>) -> io::Result<Arc<Serving>> {
-        let watch = Watch::new(crate::sys::raise_descriptor_limit());
+        let watch = Watch::new(sys::raise_descriptor_limit());
         let serving = Arc::new(Serving {
             socket: self.socket,
             handler,
@@ -123,7 +124,7 @@ impl Serving {
             Turn::Now(request) => request,
             Turn::Later => return,
             Turn::Flood(request) => {
-                self.connections.shut(peer, Shutdown::Both);
+                self.connections.end(peer, Ending::Reset);
                 return drop(request.inner.into_writer());
             }
         };
@@ -170,12 +171,12 @@ impl Serving {
         let is_out_of_step = request.body_is_unread && !request.discard_body();
         if is_out_of_step {
             // tiny_http reads the body to its end before it gives up the writer.
-            self.connections.shut(peer, Shutdown::Read);
+            self.connections.end(peer, Ending::StopReading);
         }
         let closing = is_out_of_step || request.is_last() || self.draining.load(Relaxed);
         let is_sent = self.send(peer, Sending::new(request, reply.unwrap_or_else(Reply::from), closing));
         if is_out_of_step {
-            self.connections.shut(peer, Shutdown::Both);
+            self.connections.end(peer, Ending::Reset);
         }
         is_sent && !is_out_of_step
     }
@@ -186,7 +187,7 @@ impl Serving {
         let is_sent = outcome.is_ok();
         if !is_sent {
             // Otherwise the client would wait for the missing bytes for ever.
-            self.connections.shut(peer, Shutdown::Both);
+            self.connections.end(peer, Ending::Reset);
         }
         sending.close(outcome);
         is_sent
@@ -196,13 +197,13 @@ impl Serving {
         match work {
             Work::Answer(request) => {
                 if request.body_is_unread {
-                    self.connections.shut(peer, Shutdown::Read);
+                    self.connections.end(peer, Ending::StopReading);
                 }
                 Sending::new(request, Problem::busy().into(), true).try_at_once();
             }
             Work::Send(sending) => sending.close(Err(io::Error::other("the server had no thread to spare"))),
         }
-        self.connections.shut(peer, Shutdown::Both);
+        self.connections.end(peer, Ending::Reset);
         self.connections.next(peer);
     }
 }

@@ -1,9 +1,8 @@
 //! The watch over connections: tiny_http has no timeouts and no limit on the size of a request's head.
 
 use super::connections::{Connection, Connections, Stage};
-use crate::sys;
+use crate::sys::{self, Ending};
 use socket2::Socket;
-use std::net::Shutdown;
 use std::time::{Duration, Instant};
 
 /// A connection must bring a whole request head within this time. Longer than clients keep idle connections.
@@ -48,7 +47,7 @@ impl Watch {
             let connection = table.entry(socket.peer).or_insert_with(|| Connection::new(now));
             if let Some(fault) = fault(connection, received, now) {
                 log::debug!("closing the connection from {}: {fault}", socket.peer);
-                closing.push(socket);
+                closing.push((socket, if connection.unexplained > 0 { Ending::Reset } else { Ending::Close }));
             } else if connection.stage == Stage::Idle {
                 idle.push((connection.since, socket));
             }
@@ -57,10 +56,10 @@ impl Watch {
         let surplus = (sockets.len() - closing.len()).saturating_sub(self.capacity);
         if surplus > 0 {
             idle.sort_unstable_by_key(|(since, _)| *since);
-            closing.extend(idle.iter().take(surplus).map(|(_, socket)| socket));
+            closing.extend(idle.iter().take(surplus).map(|(_, socket)| (*socket, Ending::Close)));
         }
-        for socket in closing {
-            socket.shutdown(Shutdown::Both);
+        for (socket, ending) in closing {
+            socket.end(ending);
         }
         sockets.len()
     }

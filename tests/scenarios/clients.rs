@@ -17,7 +17,9 @@ fn warm_world() -> World {
 fn is_cut_off(world: &World, opening: &str, block: &[u8], limit: usize) -> bool {
     let mut socket = TcpStream::connect(&world.address).unwrap();
     socket.write_all(opening.as_bytes()).unwrap();
-    (0..limit / block.len()).any(|_| socket.write_all(block).is_err())
+    socket.set_write_timeout(Some(std::time::Duration::from_secs(20))).unwrap();
+    let failure = (0..limit / block.len()).find_map(|_| socket.write_all(block).err());
+    failure.is_some_and(|error| error.kind() != std::io::ErrorKind::WouldBlock)
 }
 
 #[test]
