@@ -43,13 +43,10 @@ impl App {
         Ok(sync::repeat("eviction", move || {
             app.store.wait_for_growth(Duration::from_secs(60));
             std::thread::sleep(BATCH_TIME);
-            // An offline box could not fetch anything again.
-            if !app.config.get().server.offline {
-                // Eviction must know of the latest hits.
-                let is_full = app.store.usage().is_ok_and(|usage| usage.bytes > usage.threshold);
-                report("write the request totals", if is_full { app.write_tallies() } else { Ok(()) });
-                report("evict", app.store.make_room(0).and_then(|_| app.store.trim_absent()));
-            }
+            // Eviction must know of the latest hits.
+            let is_full = app.store.usage().is_ok_and(|usage| usage.bytes > usage.threshold);
+            report("write the request totals", if is_full { app.write_tallies() } else { Ok(()) });
+            report("evict", app.store.make_room(0).and_then(|_| app.store.trim_absent()));
             if (clock::now() - trimmed_at).abs() >= HOUR {
                 trimmed_at = clock::now();
                 report("trim the request log", app.activity.trim());

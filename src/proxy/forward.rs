@@ -17,6 +17,7 @@ impl Visit {
     /// A failure stays a failure: an empty 200 from an audit would read as "no vulnerabilities".
     pub(super) fn forward(&self, request: &mut Request, target: &Target) -> Result<Reply> {
         let body = request.body(MAX_REQUEST)?;
+        self.require_network()?;
         let headers = request.headers().collect::<Headers>().only(&PASSED_UP);
         let call =
             Call { method: if request.is_read() { "GET" } else { "POST" }, target, headers: &headers, body: &body };

@@ -8,6 +8,7 @@ mod forward;
 mod freshness;
 mod gate;
 mod hot;
+mod offline;
 mod repositories;
 mod serve;
 mod visit;

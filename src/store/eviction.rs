@@ -66,6 +66,10 @@ impl Store {
     /// Evicts if the store is over its threshold, or would be with `incoming` more bytes.
     pub fn make_room(&self, incoming: u64) -> Result<Removed> {
         let mut removed = Removed { entries: 0, bytes: self.sweep()? };
+        // An offline box could not fetch anything again.
+        if self.config.get().server.offline {
+            return Ok(removed);
+        }
         let usage = self.usage()?;
         // Emptying the store for one file that can never fit would help nobody.
         let incoming = if incoming > usage.threshold { 0 } else { incoming };
@@ -111,6 +115,9 @@ impl Store {
 
     /// Clients can ask for any number of things that do not exist.
     pub fn trim_absent(&self) -> Result<Removed> {
+        if self.config.get().server.offline {
+            return Ok(Removed::default());
+        }
         let surplus =
             "SELECT id FROM entries WHERE digest IS NULL AND NOT pinned ORDER BY checked_at DESC LIMIT -1 OFFSET ?";
         self.remove(&self.catalogue.read(|sql| sql.rows(surplus, [MAX_ABSENT_ENTRIES], |row| row.get(0)))?)

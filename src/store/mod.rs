@@ -7,12 +7,14 @@ mod entries;
 mod eviction;
 mod facts;
 mod forms;
+mod wanted;
 
 pub use blobs::{Blob, Blobs, Draft, Sealed};
 pub use entries::{Class, Entry};
 pub use eviction::{Removed, Usage};
 pub use facts::{Fact, Release};
 pub use forms::Form;
+pub use wanted::Wanted;
 
 use crate::config::Config;
 use crate::database::{Database, Durability};
@@ -40,6 +42,7 @@ impl Store {
         let settings = config.get();
         let catalogue = Database::open(&settings.database_path().with_file_name("catalogue.db"), Durability::Lazy)?;
         catalogue.migrate("store", &[include_str!("schema-1.sql")])?;
+        catalogue.migrate("wanted", wanted::MIGRATIONS)?;
         let blobs = Blobs::open(settings.cache_path())?;
         let epochs = (0..EPOCHS).map(|_| Epoch::default()).collect();
         Ok(Self { catalogue, blobs, config, epochs, contents: Epoch::default(), has_grown: Lock::new(true) })

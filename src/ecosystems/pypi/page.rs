@@ -54,6 +54,15 @@ impl<'a> File<'a> {
     fn has_metadata(&self) -> bool {
         is_set(self.fields.raw("core-metadata"))
     }
+
+    fn metadata(&self) -> Release {
+        Release { key: format!("{}.metadata", self.release.key), size: None, ..self.release.clone() }
+    }
+
+    /// pip gives up when a promised `.metadata` is missing, as it can be on an offline server.
+    fn offers_metadata(&self, view: &dyn View) -> bool {
+        self.has_metadata() && (!view.restricts() || view.offers(&self.metadata()))
+    }
 }
 
 fn is_set(json: Option<&str>) -> bool {
@@ -130,8 +139,7 @@ pub fn scan(page: &Resource, document: &Document, found: &mut dyn FnMut(Release)
         if file.has_metadata() {
             let query = file.link.find('?').unwrap_or(file.link.len());
             let link = document.target(&format!("{}.metadata{}", &file.link[..query], &file.link[query..]));
-            let (key, checksum) = (format!("{}.metadata", file.release.key), file.checksum("core-metadata"));
-            found(Release { key, link, checksum, size: None, ..file.release });
+            found(Release { link, checksum: file.checksum("core-metadata"), ..file.metadata() });
         }
         Ok(())
     };
@@ -146,6 +154,9 @@ pub fn write_json(page: &Resource, document: &Document, view: &dyn View, out: &m
     let others = each_file(page, document, |mut file| {
         if view.offers(&file.release) {
             has_all_sizes &= file.release.size.is_some();
+            if file.has_metadata() && !file.offers_metadata(view) {
+                file.fields.remove(&["core-metadata"]);
+            }
             file.fields.set("url", file_url(view.base(), page, &file.name, &file.link));
             file.fields.write(files.item()?)?;
             versions.extend(seen.insert(file.release.version.clone()).then_some(file.release.version));
@@ -169,7 +180,7 @@ pub fn write_html(page: &Resource, document: &Document, view: &dyn View, out: &m
             }
             let written = |field| file.checksum(field).map(|sum| format!("{}={}", sum.algorithm.name(), sum.hex()));
             let fragment = written("hashes").map(|hash| format!("#{hash}")).unwrap_or_default();
-            let metadata = file.has_metadata().then(|| written("core-metadata").unwrap_or("true".into()));
+            let metadata = file.offers_metadata(view).then(|| written("core-metadata").unwrap_or("true".into()));
             write!(out, "<a href=\"{}{fragment}\"", file_url(view.base(), page, &file.name, &file.link))?;
             for (attribute, value) in [
                 ("requires-python", file.fields.text("requires-python")),
