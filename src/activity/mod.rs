@@ -3,9 +3,10 @@
 //! Recording a request takes one lock and no I/O. One thread writes what has gathered.
 
 mod counters;
+mod traffic;
 mod writer;
 
-pub use counters::{Counters, LATENCY_BUCKETS};
+pub use counters::{Counters, LATENCY_BUCKETS, Totals};
 pub use writer::PERIOD;
 
 use crate::clock::Time;

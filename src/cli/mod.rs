@@ -1,7 +1,15 @@
 //! The command line: the table of commands, and what they share.
 
+mod activate;
 mod arguments;
+mod doctor;
+mod flush;
+mod healthcheck;
+mod init_agent;
+mod prompt;
+mod remote;
 mod serve;
+mod status;
 mod version;
 
 use crate::problem::{Problem, Result};
@@ -17,7 +25,17 @@ struct Command {
     run: fn(Arguments) -> Result<ExitCode>,
 }
 
-const COMMANDS: &[Command] = &[serve::COMMAND, version::COMMAND];
+const COMMANDS: &[Command] = &[
+    serve::COMMAND,
+    status::COMMAND,
+    doctor::COMMAND,
+    activate::COMMAND,
+    init_agent::COMMAND,
+    prompt::COMMAND,
+    flush::COMMAND,
+    healthcheck::COMMAND,
+    version::COMMAND,
+];
 
 pub fn main() -> ExitCode {
     let mut words: Vec<_> = std::env::args_os().skip(1).collect();
@@ -66,4 +84,14 @@ fn overview() -> String {
 fn print(text: impl std::fmt::Display) -> ExitCode {
     let _ = writeln!(std::io::stdout(), "{text}");
     ExitCode::SUCCESS
+}
+
+/// For a command that has printed its own account of a failure.
+fn exit_code(ok: bool) -> ExitCode {
+    if ok { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// Text from elsewhere, made unable to steer a terminal.
+fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ")
 }

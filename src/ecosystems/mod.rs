@@ -39,6 +39,12 @@ pub fn named(name: &str) -> Result<Ecosystem> {
     })
 }
 
+/// Those in a list separated by commas; all of them for an empty list.
+pub fn listed(names: &str) -> Result<Vec<Ecosystem>> {
+    let chosen: Vec<_> = names.split(',').filter(|name| !name.trim().is_empty()).map(named).collect::<Result<_>>()?;
+    Ok(if chosen.is_empty() { ALL.to_vec() } else { chosen })
+}
+
 pub fn names() -> Vec<&'static str> {
     ALL.iter().map(|ecosystem| ecosystem.about().name).collect()
 }

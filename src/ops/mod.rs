@@ -1,8 +1,12 @@
 //! What people ask of the product, apart from how they ask. The API, MCP and the CLI are thin faces on this.
 
 mod adopt;
+pub mod discover;
+pub mod doctor;
+pub mod prompts;
 pub mod readiness;
 pub mod setup;
+pub mod status;
 mod upkeep;
 pub mod upstreams;
 

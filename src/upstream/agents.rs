@@ -15,6 +15,7 @@ const IDLE_CONNECTIONS: usize = 32;
 
 pub(super) struct Agents {
     proxy: Option<Secret>,
+    pub is_direct: bool,
     guard: Guard,
     /// By whether the URL is HTTPS, then whether a proxy is used.
     made: [[OnceLock<Agent>; 2]; 2],
@@ -22,7 +23,7 @@ pub(super) struct Agents {
 
 impl Agents {
     pub fn new(config: &UpstreamConfig) -> Self {
-        Self { proxy: config.proxy.clone(), guard: Guard::new(config), made: Default::default() }
+        Self { proxy: config.proxy.clone(), is_direct: false, guard: Guard::new(config), made: Default::default() }
     }
 
     pub fn choose(&self, url: &Url) -> Result<&Agent, String> {
@@ -34,6 +35,7 @@ impl Agents {
         self.guard.check_literal(url)?;
         let proxy = self.proxy.as_ref().map(|proxy| proxy.expose().to_owned()).or_else(|| proxy_from_environment(url));
         let proxy = proxy
+            .filter(|_| !self.is_direct)
             .map(|address| Proxy::new(&address))
             .transpose()
             .map_err(|_| "the outbound proxy's URL cannot be read")?;

@@ -97,6 +97,12 @@ impl Upstream {
         Self { agents: Agents::new(&config), config, root, authorization, health: Lock::default() }
     }
 
+    /// Ignores the proxy variables.
+    pub fn without_proxy(mut self) -> Self {
+        self.agents.is_direct = true;
+        self
+    }
+
     pub fn name(&self) -> &str {
         &self.config.name
     }
