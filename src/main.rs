@@ -1,8 +1,10 @@
 //! Depsilo: a caching, policy-enforcing mirror for package managers. docs/architecture.md has the map.
 #![deny(unsafe_code)]
 
+mod accounts;
 mod activity;
 mod agent_files;
+mod api;
 mod cli;
 mod clock;
 mod config;

@@ -2,10 +2,12 @@
 //!
 //! Recording a request takes one lock and no I/O. One thread writes what has gathered.
 
+mod audit;
 mod counters;
 mod traffic;
 mod writer;
 
+pub use audit::AuditRecord;
 pub use counters::{Counters, LATENCY_BUCKETS, Totals};
 pub use writer::PERIOD;
 
@@ -100,6 +102,8 @@ impl Event {
 
 pub struct Activity {
     pub database: Database,
+    /// The synced database, which holds the audit log.
+    audit_database: Arc<Database>,
     config: Arc<Current<Config>>,
     gathered: Lock<Gathered>,
 }
@@ -112,6 +116,7 @@ struct Gathered {
     dropped_rows: u64,
     /// Never dropped: the totals and the record of who fetched what are made from these.
     tallies: HashMap<(SameSubject, Client), Tally>,
+    decisions: audit::Decisions,
     last_request: Time,
 }
 
@@ -142,10 +147,11 @@ struct Tally {
 }
 
 impl Activity {
-    pub fn open(config: Arc<Current<Config>>) -> Result<Self> {
+    pub fn open(config: Arc<Current<Config>>, audit_database: Arc<Database>) -> Result<Self> {
         let database = Database::open(&config.get().database_path().with_file_name("activity.db"), Durability::Lazy)?;
         database.migrate("activity", &[include_str!("schema-1.sql")])?;
-        Ok(Self { database, config, gathered: Lock::default() })
+        audit_database.migrate("audit", audit::MIGRATIONS)?;
+        Ok(Self { database, audit_database, config, gathered: Lock::default() })
     }
 
     pub fn record(&self, event: Event) {

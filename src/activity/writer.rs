@@ -19,7 +19,9 @@ type Tallies = HashMap<(SameSubject, Client), Tally>;
 impl Activity {
     /// Waits until there is something to write, or for `limit`.
     pub fn wait_for_requests(&self, limit: Duration) -> bool {
-        let is_waiting = |gathered: &super::Gathered| !gathered.rows.is_empty() || !gathered.tallies.is_empty();
+        let is_waiting = |gathered: &super::Gathered| {
+            !gathered.rows.is_empty() || !gathered.tallies.is_empty() || !gathered.decisions.is_empty()
+        };
         is_waiting(&self.gathered.wait_at_most(limit, is_waiting))
     }
 

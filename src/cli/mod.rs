@@ -6,10 +6,13 @@ mod doctor;
 mod flush;
 mod healthcheck;
 mod init_agent;
+mod local;
 mod prompt;
 mod remote;
+mod reset_password;
 mod serve;
 mod status;
+mod token;
 mod version;
 
 use crate::problem::{Problem, Result};
@@ -27,6 +30,8 @@ struct Command {
 
 const COMMANDS: &[Command] = &[
     serve::COMMAND,
+    token::COMMAND,
+    reset_password::COMMAND,
     status::COMMAND,
     doctor::COMMAND,
     activate::COMMAND,

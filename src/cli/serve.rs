@@ -6,7 +6,7 @@ use crate::http::Listener;
 use crate::ops::{self, App};
 use crate::problem::{Context, Problem, Result};
 use crate::server::Server;
-use crate::{VERSION, ecosystems, sys};
+use crate::{VERSION, api, ecosystems, sys};
 use std::net::ToSocketAddrs;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -46,10 +46,12 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
     let listener = listen(&app.config.get())?;
     let address = listener.address;
     ops::upstreams::adopt_missing(&app, address.port())?;
+    let first_run = ops::first_run::prepare(&app)?;
+    api::on_box::listen(&app, address.port())?;
     app.start_upkeep()?;
     app.release_memory();
     let serving = listener.serve(Arc::new(Server(app.clone())))?;
-    eprintln!("{}Listening on http://{address}", summary(&app));
+    eprintln!("{}{first_run}Listening on http://{address}", summary(&app));
 
     sys::wait_for_stop_signal();
     log::info!("stopping once the requests in progress are answered");

@@ -13,6 +13,7 @@ use toml::de::{DeTable, DeValue};
 /// Keys of the original Depsilo that have no meaning here. `*` stands for any section.
 const UNUSED_KEYS: &[&str] = &[
     "cache.ttl_blob",
+    "auth.enabled",
     "auth.jwt_secret",
     "policy",
     "access_log.rollup_enabled",

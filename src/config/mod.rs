@@ -8,7 +8,7 @@ pub use load::{Override, Source, state_directory};
 pub use upstreams::{UpstreamConfig, UpstreamSource};
 pub use values::{BaseUrl, Network, Secret, Span};
 
-use crate::clock::MINUTE;
+use crate::clock::{DAY, MINUTE};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -25,6 +25,7 @@ pub struct Config {
     pub database: Database,
     pub storage: Storage,
     pub cache: Cache,
+    pub auth: Auth,
     pub access_log: AccessLog,
     pub extra_index_presets: ExtraIndexPresets,
     #[serde(skip_serializing)]
@@ -157,6 +158,21 @@ impl Cache {
 
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
+pub struct Auth {
+    /// How long a login lasts.
+    pub token_ttl: Span,
+    /// Whether package requests need a token.
+    pub require_for_proxy: bool,
+}
+
+impl Default for Auth {
+    fn default() -> Self {
+        Self { token_ttl: Span(7 * DAY), require_for_proxy: false }
+    }
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct AccessLog {
     /// 0 keeps rows until `max_rows` is reached.
     pub retention_days: u32,
@@ -199,6 +215,7 @@ impl Config {
         let rules = [
             (self.config_version.unwrap_or(1) <= 1, "config_version", "must be 1; this file is for a newer Depsilo"),
             (self.cache.max_size_gb > 0.0, "cache.max_size_gb", "must be above 0"),
+            (self.auth.token_ttl.0 >= MINUTE, "auth.token_ttl", "must be a minute or more"),
             (self.cache.min_free_gb >= 0.0, "cache.min_free_gb", "must be 0 or more"),
             ((1..=100).contains(&self.cache.lru_threshold), "cache.lru_threshold", "must be from 1 to 100"),
         ];

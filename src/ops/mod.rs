@@ -3,6 +3,8 @@
 mod adopt;
 pub mod discover;
 pub mod doctor;
+pub mod first_run;
+pub mod paging;
 pub mod prompts;
 pub mod readiness;
 pub mod setup;
@@ -10,6 +12,7 @@ pub mod status;
 mod upkeep;
 pub mod upstreams;
 
+use crate::accounts::Accounts;
 use crate::activity::Activity;
 use crate::config::Config;
 use crate::database::{Database, Durability};
@@ -27,6 +30,7 @@ pub struct App {
     pub config: Arc<Current<Config>>,
     /// What people decided: accounts, upstreams, policy.
     pub database: Arc<Database>,
+    pub accounts: Accounts,
     pub store: Arc<Store>,
     pub activity: Arc<Activity>,
     pub engine: Arc<Engine>,
@@ -56,9 +60,19 @@ impl App {
         let database = Arc::new(Database::open(&database_path, Durability::Synced)?);
         database.migrate("upstreams", upstreams::MIGRATIONS)?;
         let store = Arc::new(Store::open(config.clone())?);
-        let activity = Arc::new(Activity::open(config.clone())?);
+        let activity = Arc::new(Activity::open(config.clone(), database.clone())?);
+        let accounts = Accounts::open(database.clone())?;
         let engine = Engine::new(config.clone(), store.clone(), activity.clone());
-        let app = Self { config, database, store, activity, engine, started: Instant::now(), _ownership: ownership };
+        let app = Self {
+            config,
+            database,
+            accounts,
+            store,
+            activity,
+            engine,
+            started: Instant::now(),
+            _ownership: ownership,
+        };
         upstreams::apply(&app)?;
         Ok(Arc::new(app))
     }

@@ -27,6 +27,8 @@ impl App {
             }
             std::thread::sleep(BATCH_TIME);
             report("write the request log", app.activity.write_log());
+            report("write the audit log", app.activity.write_decisions());
+            report("note the use of tokens", app.accounts.write_uses());
             let started = Instant::now();
             if started >= tallies_due || app.activity.waiting_tallies() > MAX_WAITING_TALLIES {
                 report("write the request totals", app.write_tallies());
@@ -56,7 +58,8 @@ impl App {
 
     /// Writes everything that has gathered in memory.
     pub fn write_activity(&self) -> Result<()> {
-        self.activity.write_log().and(self.write_tallies())
+        let decisions = self.activity.write_decisions();
+        decisions.and(self.activity.write_log()).and(self.write_tallies()).and(self.accounts.write_uses())
     }
 
     fn write_tallies(&self) -> Result<()> {

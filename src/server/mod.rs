@@ -5,6 +5,7 @@ mod origin;
 mod probes;
 
 use crate::activity::Client;
+use crate::api;
 use crate::http::{Handler, Reply, Request};
 use crate::ops::App;
 use crate::problem::Result;
@@ -36,12 +37,8 @@ impl Server {
             "/metrics" if request.is_read() => return metrics::prometheus(app),
             _ => {}
         }
-        if let Some(ecosystem) = path.strip_prefix("/api/v1/setup/") {
-            let repository = request.query().strip_prefix("repository=");
-            return Ok(Reply::json(
-                200,
-                &crate::ops::setup::client_settings(app, origin.url.as_str(), ecosystem, repository)?,
-            ));
+        if api::owns(&path) {
+            return Ok(api::answer(app, request, origin.url.as_str(), origin.address));
         }
         let proxied = app.engine.serve(request, &asker(&origin, &path))?;
         Ok(proxied.unwrap_or_else(|| Reply::text(404, "not found\n")))

@@ -1,9 +1,11 @@
 //! A world for one test: a server process, its upstream, its state directory and its clock.
 
+mod admin;
 mod client;
 mod packages;
 mod upstream;
 
+pub use admin::ADMIN_PASSWORD;
 pub use client::{Call, Reply};
 pub use packages::*;
 pub use upstream::{Answer, Gate, Upstream};

@@ -1,0 +1,81 @@
+//! The JSON API: the table of routes, and one call's way through it. Each area has a file with its `ROUTES`.
+
+mod access;
+mod call;
+mod json;
+pub mod on_box;
+mod route;
+
+mod auth;
+mod setup;
+mod tokens;
+mod users;
+
+pub use call::Call;
+pub use route::{Access, Route};
+
+use crate::http::{Reply, Request};
+use crate::ops::App;
+use crate::problem::{Problem, Result};
+use call::Input;
+use serde::Serialize;
+use serde_json::json;
+use std::net::IpAddr;
+use std::sync::Arc;
+
+const AREAS: &[&[Route]] = &[
+    // One area a line.
+    &[Route::get("admin/routes", Access::Read, list_routes)],
+    auth::ROUTES,
+    setup::ROUTES,
+    tokens::ROUTES,
+    users::ROUTES,
+];
+
+fn routes() -> impl Iterator<Item = &'static Route> {
+    AREAS.iter().copied().flatten()
+}
+
+/// Whether the answer for this path is the API's, be it a 404.
+pub fn owns(path: &str) -> bool {
+    path == "/api" || path.starts_with("/api/") || routes().any(|route| route.path == path.trim_end_matches('/'))
+}
+
+pub fn answer(app: &Arc<App>, request: &mut Request, server_url: &str, address: IpAddr) -> Reply {
+    let caller = access::identify(app, request.header("Authorization"));
+    let (method, target) = (request.method().to_owned(), request.target().to_owned());
+    let mut reply = dispatch(Call::new(app, caller, server_url, address, &target, Input::Http(request)), &method);
+    if reply.headers.get("Cache-Control").is_none() {
+        reply.headers.add("Cache-Control", "no-store");
+    }
+    reply
+}
+
+fn dispatch(mut call: Call, method: &str) -> Reply {
+    let mut run = || {
+        let (route, parameters) = route::find(routes(), method, call.path)?;
+        access::authorise(route.access, &call.caller)?;
+        call.parameters = parameters;
+        let reply = (route.handler)(&mut call)?;
+        if route.changes_something() && reply.status < 400 {
+            // The change has been made, and its reply may hold a secret that is shown only once.
+            call.audit(method).unwrap_or_else(|problem| log::error!("cannot write the audit log: {problem}"));
+        }
+        Ok::<_, Problem>(reply)
+    };
+    run().unwrap_or_else(Reply::from)
+}
+
+/// 200 with a JSON body.
+pub fn ok(body: impl Serialize) -> Result<Reply> {
+    reply(200, body)
+}
+
+pub fn reply(status: u16, body: impl Serialize) -> Result<Reply> {
+    Ok(Reply::json(status, &serde_json::to_value(body).map_err(Problem::internal)?))
+}
+
+fn list_routes(_: &mut Call) -> Result<Reply> {
+    let describe = |route: &Route| json!({ "method": route.method, "path": route.full_path(), "access": route.access });
+    ok(routes().map(describe).collect::<Vec<_>>())
+}

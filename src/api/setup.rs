@@ -1,0 +1,13 @@
+//! Setting up: this server at its first start, and the clients that use it.
+
+use super::Access::Public;
+use super::{Call, Route, ok};
+use crate::http::Reply;
+use crate::ops::setup;
+use crate::problem::Result;
+
+pub const ROUTES: &[Route] = &[Route::get("setup/{ecosystem}", Public, client_settings)];
+
+fn client_settings(call: &mut Call) -> Result<Reply> {
+    ok(setup::client_settings(call.app, call.server_url, call.parameter("ecosystem"), call.query("repository"))?)
+}

@@ -1,0 +1,35 @@
+//! API calls for commands that run on the box: to the running server, or with none, in this process.
+
+use crate::api::on_box;
+use crate::config::Config;
+use crate::ops::App;
+use crate::problem::Result;
+use serde_json::Value;
+use std::time::{Duration, Instant};
+
+/// How long another command, or a server that is starting or stopping, may hold the state directory.
+const PATIENCE: Duration = Duration::from_secs(15);
+
+/// `target` is under `/api/v1/`, and a null `body` is none. Waits for as long as the call takes.
+///
+/// The server has its own working directory, so any path in `body` must be absolute.
+pub fn call(config: &Config, method: &str, target: &str, body: &Value) -> Result<Value> {
+    let message = on_box::message(method, target, &if body.is_null() { String::new() } else { body.to_string() });
+    let started = Instant::now();
+    loop {
+        if let Some(answer) = on_box::send(&config.state_directory, &message)? {
+            return on_box::read_answer(&answer);
+        }
+        match App::open(config.clone()) {
+            Err(problem) if problem.code == "STATE_DIRECTORY_IN_USE" && started.elapsed() < PATIENCE => {
+                std::thread::sleep(Duration::from_millis(50));
+            }
+            app => {
+                let app = app?;
+                let answer = on_box::answer(&app, config.server.port, &message);
+                app.write_activity()?;
+                return on_box::read_answer(&answer);
+            }
+        }
+    }
+}
