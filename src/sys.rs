@@ -84,12 +84,20 @@ pub fn tune_allocator() {
     }
 }
 
-/// Returns freed memory to the system.
+/// Returns freed memory to the system, and lets go of the program's own pages until they are next used.
 pub fn release_memory() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: `malloc_trim` touches only free memory.
+    // SAFETY: `malloc_trim` touches only free memory. The linker puts only read-only, file-backed pages between its two
+    // symbols, and the kernel maps those again on demand.
     unsafe {
+        unsafe extern "C" {
+            static __executable_start: u8;
+            static etext: u8;
+        }
         libc::malloc_trim(0);
+        let (start, end) = (&raw const __executable_start, &raw const etext);
+        let whole_pages = (end.addr() - start.addr()) & !0xffff;
+        libc::madvise(start.cast_mut().cast(), whole_pages, libc::MADV_DONTNEED);
     }
 }
 
@@ -183,6 +191,14 @@ impl AcceptedSocket {
             Err(_) if is_ours(self.descriptor) => ending.apply(&SockRef::from(&borrowed)),
             _ => false,
         }
+    }
+
+    /// How much the kernel will take for sending without a wait. It grows with the connection's speed.
+    pub fn send_room(self) -> Option<u64> {
+        // SAFETY: asking for an option of a number that has been closed or reused is harmless.
+        let borrowed = unsafe { BorrowedFd::borrow_raw(self.descriptor) };
+        // The kernel counts its own bookkeeping as part of the buffer.
+        SockRef::from(&borrowed).send_buffer_size().ok().map(|size| size as u64 / 2)
     }
 
     /// How many bytes the peer has sent in all.

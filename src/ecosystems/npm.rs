@@ -35,6 +35,8 @@ const BULK: &[&str] = &[
     "bugs",
     "repository",
     "scripts",
+    "devDependencies",
+    "browser",
     "exports",
     "files",
     "gitHead",

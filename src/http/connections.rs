@@ -29,6 +29,8 @@ pub(super) struct Connection {
     /// What the kernel had received when the watch last looked, and how much of it no request accounts for.
     pub received: u64,
     pub unexplained: u64,
+    /// The largest body that can be written without a wait.
+    pub send_room: u64,
     waiting: VecDeque<Request>,
 }
 
@@ -42,7 +44,7 @@ pub(super) enum Stage {
 }
 
 pub(super) enum Turn {
-    Now(Request),
+    Now { request: Request, send_room: u64 },
     Later,
     Flood(Request),
 }
@@ -56,6 +58,7 @@ impl Connection {
             parsed: 0,
             received: 0,
             unexplained: 0,
+            send_room: super::SMALL_BODY,
             waiting: VecDeque::new(),
         }
     }
@@ -78,7 +81,7 @@ impl Connections {
         connection.parsed += request.head_size();
         if connection.stage == Stage::Idle {
             connection.begin(&request);
-            Turn::Now(request)
+            Turn::Now { request, send_room: connection.send_room }
         } else if connection.waiting.len() < MAX_PIPELINED {
             connection.waiting.push_back(request);
             Turn::Later

@@ -120,8 +120,8 @@ impl Serving {
     /// Runs on the front thread, so nothing here may wait.
     fn take(self: &Arc<Self>, request: Request) {
         let peer = request.peer();
-        let request = match self.connections.admit(request) {
-            Turn::Now(request) => request,
+        let (request, send_room) = match self.connections.admit(request) {
+            Turn::Now { request, send_room } => (request, send_room),
             Turn::Later => return,
             Turn::Flood(request) => {
                 self.connections.end(peer, Ending::Reset);
@@ -135,7 +135,7 @@ impl Serving {
             Some(reply) => {
                 let closing = request.is_last() || self.draining.load(Relaxed);
                 let mut sending = Sending::new(request, reply, closing);
-                if sending.try_at_once() {
+                if sending.try_at_once(send_room) {
                     sending.close(Ok(()));
                     // Only this thread queues requests, so none waits.
                     return drop(self.connections.next(peer));
@@ -199,7 +199,7 @@ impl Serving {
                 if request.body_is_unread {
                     self.connections.end(peer, Ending::StopReading);
                 }
-                Sending::new(request, Problem::busy().into(), true).try_at_once();
+                Sending::new(request, Problem::busy().into(), true).try_at_once(super::SMALL_BODY);
             }
             Work::Send(sending) => sending.close(Err(io::Error::other("the server had no thread to spare"))),
         }

@@ -9,7 +9,7 @@ use crate::sync::Budget;
 use std::io::{self, ErrorKind, Write};
 use std::time::{Duration, Instant};
 
-/// A reply this small fits a new socket's send buffer.
+/// A reply this small fits any new socket's send buffer.
 pub const SMALL_BODY: u64 = 48 * 1024;
 /// Larger writes are faster, so the first few transfers at a time get the large buffer.
 const LARGE_BUFFER: usize = 256 * 1024;
@@ -61,33 +61,22 @@ impl Sending {
         Self { socket, opening: head, body, offset: 0, status: reply.status, on_sent: reply.on_sent }
     }
 
-    /// Makes one attempt at a small reply. False means that `finish` has work left.
-    pub fn try_at_once(&mut self) -> bool {
-        let is_small = self.body.length().is_some_and(|length| length <= SMALL_BODY);
-        if !is_small || !self.body.is_complete() || self.add_first_bytes().is_err() {
-            return false;
-        }
+    /// Makes one attempt at a reply that fits in `send_room`. False means that `finish` has work left.
+    pub fn try_at_once(&mut self, send_room: u64) -> bool {
+        let fits = |length: &u64| *length <= send_room.min(LARGE_BUFFER as u64) && self.body.is_complete();
+        let Some(length) = self.body.length().filter(fits) else { return false };
+        // Head and body in one write leave in one packet.
+        let head = self.opening.len();
+        self.opening.resize(head + length as usize, 0);
+        self.offset = self.body.read_at(&mut self.opening[head..], 0).unwrap_or(0) as u64;
+        self.opening.truncate(head + self.offset as usize);
         let written = self.socket.write(&self.opening).unwrap_or(0);
         self.opening.drain(..written);
-        self.opening.is_empty() && self.body.length() == Some(self.offset) && self.socket.flush().is_ok()
-    }
-
-    /// Joins the start of the body to the head, so that both leave in one packet.
-    fn add_first_bytes(&mut self) -> io::Result<()> {
-        let Some(length) = self.body.length().filter(|_| self.offset == 0 && self.body.is_complete()) else {
-            return Ok(());
-        };
-        let (head, first) = (self.opening.len(), if length <= SMALL_BODY { length as usize } else { 0 });
-        self.opening.resize(head + first, 0);
-        let read = self.body.read_at(&mut self.opening[head..], 0);
-        self.offset = *read.as_ref().unwrap_or(&0) as u64;
-        self.opening.truncate(head + self.offset as usize);
-        read.map(drop)
+        self.opening.is_empty() && self.offset == length && self.socket.flush().is_ok()
     }
 
     /// Writes the rest, giving up on a client that takes nothing for longer than `patience` says.
     pub fn finish(&mut self, patience: &dyn Fn() -> Duration) -> io::Result<()> {
-        self.add_first_bytes()?;
         let mut socket = Patient { socket: &mut self.socket, patience };
         let mut opening = std::mem::take(&mut self.opening);
         if self.body.length() == Some(self.offset) || !self.body.is_complete() {

@@ -39,12 +39,14 @@ impl Watch {
     fn sweep(&self, connections: &Connections) -> usize {
         let now = Instant::now();
         let sockets = connections.sockets();
-        let measured: Vec<_> = sockets.values().map(|socket| (socket, socket.bytes_received())).collect();
+        let measured: Vec<_> =
+            sockets.values().map(|socket| (socket, socket.bytes_received(), socket.send_room())).collect();
         let (mut closing, mut idle) = (Vec::new(), Vec::new());
         let mut table = connections.table.lock();
         table.retain(|peer, known| known.stage != Stage::Idle || known.since > now || sockets.contains_key(peer));
-        for (socket, received) in measured {
+        for (socket, received, send_room) in measured {
             let connection = table.entry(socket.peer).or_insert_with(|| Connection::new(now));
+            connection.send_room = send_room.unwrap_or(connection.send_room);
             if let Some(fault) = fault(connection, received, now) {
                 log::debug!("closing the connection from {}: {fault}", socket.peer);
                 closing.push((socket, if connection.unexplained > 0 { Ending::Reset } else { Ending::Close }));

@@ -11,8 +11,8 @@ use crate::store::{Blob, Form};
 use flate2::{Compression, write::GzEncoder};
 use std::io::{self, BufWriter, Write};
 
-/// Nearly the size of the default level on indexes, at twice its speed.
-const GZIP_LEVEL: u32 = 2;
+/// A form is compressed once and sent many times, but its first client waits for it.
+const GZIP_LEVEL: u32 = 4;
 
 impl Visit {
     pub(super) fn form(&self, resource: &Resource, held: &mut Held, gzip: bool) -> Result<(Form, Body)> {
