@@ -47,11 +47,12 @@ class Snippet:
 
 
 class Depsilo:
-    """`upstreams`, `settings` (the config file) and `env` may be changed before a `restart`."""
+    """`program`, `upstreams`, `settings` (the config file) and `env` may be changed before a `restart`."""
 
     def __init__(self, folder: Path, upstreams: Mapping[str, str], settings: Mapping[str, Any]) -> None:
         if not BINARY.exists():
             missing(BINARY, "run cargo build, or set DEPSILO_BIN")
+        self.program = [str(BINARY)]
         self.folder = folder
         self.state = folder / "state"
         self.upstreams = dict(upstreams)
@@ -82,7 +83,7 @@ class Depsilo:
     def start(self) -> None:
         """Start on a free port, or on the port of the last start: lockfiles hold the address."""
         Path(self.env["DEPSILO_CONFIG"]).write_text(tomli_w.dumps(self.settings))
-        command = [str(BINARY), "serve", "--port", str(self.port)]
+        command = [*self.program, "serve", "--port", str(self.port)]
         for name, url in self.upstreams.items():
             command += ["--upstream", f"{name}={url}"]
         earlier = len(self.log)
