@@ -33,7 +33,12 @@ impl Document {
         }
         let mut text = String::new();
         self.reader().read_to_string(&mut text).map_err(Problem::malformed)?;
-        Ok(text)
+        Ok(text.strip_prefix('\u{feff}').map(String::from).unwrap_or(text))
+    }
+
+    pub fn small_json(&self) -> Result<serde_json::Value> {
+        serde_json::from_str(&self.small_text()?)
+            .map_err(|error| Problem::malformed(format_args!("not JSON ({error})")))
     }
 
     /// Calls `visit` with each line, without its line ending.

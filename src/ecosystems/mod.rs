@@ -4,11 +4,13 @@
 //! another document it asks `Sources`, and the engine does the rest.
 
 mod cargo;
+mod composer;
 mod document;
 mod json;
 mod npm;
 mod pypi;
 mod resource;
+mod rubygems;
 mod setup;
 #[cfg(test)]
 mod testing;
@@ -18,15 +20,16 @@ pub use resource::{Ask, Class, Place, Resource, Route};
 pub use setup::{Endpoint, Setup};
 
 use crate::digest::Checksum;
-use crate::http::{CleanPath, Headers, Reply};
-use crate::problem::{Problem, Result};
+use crate::http::{CleanPath, Headers, Reply, encode_path};
+use crate::problem::{IfFound, Problem, Result};
+use crate::upstream::Target;
 use crate::version::Order;
 use std::io::Write;
 
 pub type Ecosystem = &'static dyn Adapter;
 
 /// In the order that people are shown them.
-pub static ALL: &[Ecosystem] = &[&pypi::PyPi, &npm::Npm, &cargo::Cargo];
+pub static ALL: &[Ecosystem] = &[&pypi::PyPi, &npm::Npm, &cargo::Cargo, &rubygems::RubyGems, &composer::Composer];
 
 pub fn named(name: &str) -> Result<Ecosystem> {
     let found = ALL.iter().find(|ecosystem| ecosystem.about().name.eq_ignore_ascii_case(name.trim()));
@@ -60,6 +63,8 @@ pub struct About {
     pub order: Order,
     /// Repositories and their public addresses. Empty where the address is adopted from the machine's own tools.
     pub default_upstreams: &'static [(&'static str, &'static str)],
+    /// Documents below an upstream's address that people give as the address itself. The first that fits is cut off.
+    pub entry_points: &'static [&'static str],
     /// Upstream headers that are stored and sent on, besides the content type and validators.
     pub kept_headers: &'static [&'static str],
     /// What stands before an upstream's token in `Authorization`.
@@ -79,6 +84,7 @@ impl About {
         purpose: "",
         order: Order::Opaque,
         default_upstreams: &[],
+        entry_points: &[],
         kept_headers: &[],
         token_prefix: "Bearer ",
         osv: None,
@@ -128,6 +134,11 @@ pub trait Adapter: Sync {
         None
     }
 
+    /// Checks a vast index before it is kept, without reading it through.
+    fn glance(&self, _resource: &Resource, _document: &Document) -> Result<()> {
+        Ok(())
+    }
+
     /// Checks a fetched resource before it is kept, and reports the files that it lists.
     fn scan(&self, _resource: &Resource, _document: &Document, _found: &mut dyn FnMut(Release)) -> Result<()> {
         Ok(())
@@ -174,9 +185,19 @@ fn listed_paths<A: Adapter + ?Sized>(
     version: Option<&str>,
     view: &dyn View,
 ) -> Result<Vec<String>> {
-    let About { title, order, .. } = adapter.about();
-    let index = adapter.index_of(view.place(), package);
-    let index = index.ok_or_else(|| Problem::bad_request(format_args!("{package:?} is not a {title} package name")))?;
+    let index = adapter.index_of(view.place(), package).ok_or_else(|| not_a_name(adapter, package))?;
+    paths_in(adapter, index, package, version, view)
+}
+
+/// `listed_paths`, where a package has several indexes.
+fn paths_in<A: Adapter + ?Sized>(
+    adapter: &A,
+    index: Resource,
+    package: &str,
+    version: Option<&str>,
+    view: &dyn View,
+) -> Result<Vec<String>> {
+    let order = adapter.about().order;
     let name = adapter.normalize(package);
     let mut releases = Vec::new();
     adapter.scan(&index, &view.read(&index)?, &mut |release| {
@@ -189,12 +210,28 @@ fn listed_paths<A: Adapter + ?Sized>(
     let is_wanted = |release: &&Release| {
         release.version == version || order.compare(&release.version, version).is_some_and(|o| o.is_eq())
     };
-    let files: Vec<_> =
-        releases.iter().filter(is_wanted).map(|release| crate::http::encode_path(&release.key)).collect();
+    let files: Vec<_> = releases.iter().filter(is_wanted).map(|release| encode_path(&release.key)).collect();
     if files.is_empty() {
         return Err(Problem::not_found(format_args!("{package} has no version {version}")));
     }
-    Ok([vec![crate::http::encode_path(&index.key)], files].concat())
+    Ok([vec![encode_path(&index.key)], files].concat())
+}
+
+fn not_a_name<A: Adapter + ?Sized>(adapter: &A, package: &str) -> Problem {
+    Problem::bad_request(format_args!("{package:?} is not a {} package name", adapter.about().title))
+}
+
+/// Those of some client paths that the upstream has, where an install asks for them but can do without.
+fn existing(adapter: &dyn Adapter, paths: Vec<String>, view: &dyn View) -> Result<Vec<String>> {
+    let mut kept = Vec::new();
+    for path in paths {
+        let clean = CleanPath::parse(&path)?;
+        let ask = Ask { place: view.place(), base: view.base(), path: &clean, query: "", accept: "*/*" };
+        if let Some(Route::Cached(resource)) = adapter.describe(&ask) {
+            kept.extend(view.read(&adapter.resolve(resource, view)?).if_found()?.map(|_| path));
+        }
+    }
+    Ok(kept)
 }
 
 /// A failure as plain text, for clients that print the body as it is.

@@ -33,6 +33,8 @@ pub enum Route {
     Cached(Resource),
     /// Passed to the upstream each time.
     Forward(Target),
+    /// Passed on each time, to the place that `locate` finds for it.
+    ForwardLocated(Resource),
     /// Answered by the adapter itself.
     Local(Reply),
 }
@@ -50,6 +52,13 @@ pub struct Resource {
     pub from: Vec<Target>,
     /// The index that must list this file, and that gives its link, checksum, size and publish time.
     pub listed_in: Option<Box<Resource>>,
+    /// It is asked for even when `listed_in` does not list it.
+    pub may_be_unlisted: bool,
+    /// An index of so many files that no facts are saved when it arrives. Each file is looked up when it is asked for,
+    /// which gives its checksum, size and publish time, but no link.
+    pub is_vast: bool,
+    /// A list of releases from which none can be hidden. It is a 404 while any might have to be.
+    pub is_unfilterable: bool,
     pub checksum: Option<Checksum>,
     pub size: Option<u64>,
     /// Text may travel gzipped, to us and from us. Anything else stays exactly as it is.
@@ -73,6 +82,9 @@ impl Resource {
             package: String::new(),
             version: String::new(),
             listed_in: None,
+            may_be_unlisted: false,
+            is_vast: false,
+            is_unfilterable: false,
             checksum: None,
             size: None,
             is_text: false,
@@ -101,6 +113,14 @@ impl Resource {
 
     pub fn listed_in(self, index: Resource) -> Self {
         Self { listed_in: Some(Box::new(index)), ..self }
+    }
+
+    pub fn perhaps_listed_in(self, index: Resource) -> Self {
+        Self { may_be_unlisted: true, ..self.listed_in(index) }
+    }
+
+    pub fn unfilterable(self) -> Self {
+        Self { is_unfilterable: true, ..self }
     }
 
     /// A text document, asked for as `accept`.

@@ -29,6 +29,11 @@ impl Endpoint<'_> {
             .map_or(self.authority(), |(host, _)| host)
     }
 
+    /// What to call the repository in a client's settings.
+    pub fn label(&self) -> String {
+        format!("depsilo-{}", self.name.replace(['/', ':', '.'], "-")).trim_end_matches('-').into()
+    }
+
     /// `text` where clients must be told to accept plain HTTP, else nothing.
     pub fn if_plain_http(&self, text: impl Into<String>) -> String {
         if self.is_plain_http() { text.into() } else { String::new() }

@@ -59,8 +59,11 @@ impl Fetch {
     /// `None` when the index that should list the file does not.
     fn locate(&self, resource: &Resource) -> Result<Option<Resource>> {
         let mut resource = resource.clone();
-        if resource.listed_in.is_some() {
-            let Some(release) = self.visit.listing(&resource)? else { return Ok(None) };
+        let listing = if resource.listed_in.is_some() { self.visit.listing(&resource)? } else { None };
+        if resource.listed_in.is_some() && listing.is_none() && !resource.may_be_unlisted {
+            return Ok(None);
+        }
+        if let Some(release) = listing {
             // The usual path stays behind the link, since a mirror may list hosts that cannot be reached from here.
             let at_its_key = resource.from.is_empty().then(|| Target::Path(crate::http::encode_path(&resource.key)));
             let link = release.link.or(at_its_key).filter(|link| !resource.from.contains(link));
@@ -159,6 +162,9 @@ impl Fetch {
 
     /// Has the adapter check the document, and saves the facts in it.
     fn scan(&self, resource: &Resource, entry: &Entry, body: Body) -> Result<()> {
+        if resource.is_vast {
+            return self.visit.repository.ecosystem.glance(resource, &self.visit.document(entry, body));
+        }
         let engine = &self.visit.engine;
         let _memory =
             (resource.class == Class::Index).then(|| engine.scan_memory.take(memory_for(body.length().unwrap_or(0))));

@@ -57,7 +57,7 @@ impl Visit {
         Ok((store.put_form(held.entry.id, variant, form.clone(), content).unwrap_or(form), body))
     }
 
-    fn kept_form(&self, held: &Held, variant: Digest) -> Result<Option<(Form, Body)>> {
+    pub(super) fn kept_form(&self, held: &Held, variant: Digest) -> Result<Option<(Form, Body)>> {
         let store = &self.engine.store;
         let Some(form) = store.form(held.entry.id, variant)?.filter(|form| clock::now() < form.valid_until) else {
             return Ok(None);
@@ -81,10 +81,10 @@ impl Visit {
 }
 
 /// The right to render one variant. Others who need it wait, and then find it kept.
-struct Turn<'a>(&'a Engine, Digest);
+pub(super) struct Turn<'a>(&'a Engine, Digest);
 
 impl<'a> Turn<'a> {
-    fn take(engine: &'a Engine, variant: Digest) -> Self {
+    pub fn take(engine: &'a Engine, variant: Digest) -> Self {
         engine.renders.wait_until(|running| !running.contains(&variant)).insert(variant);
         Self(engine, variant)
     }

@@ -11,6 +11,7 @@ mod hot;
 mod offline;
 mod repositories;
 mod serve;
+mod vast;
 mod visit;
 
 pub use repositories::{Repositories, Repository};

@@ -66,7 +66,9 @@ impl Repositories {
             for name in names {
                 let upstream = |config: &UpstreamConfig| {
                     let kept = previous.upstreams().find(|upstream| upstream.config == *config).cloned();
-                    kept.unwrap_or_else(|| Upstream::new(config.clone(), about.token_prefix).into())
+                    kept.unwrap_or_else(|| {
+                        Upstream::new(config.clone(), about.token_prefix).above(about.entry_points).into()
+                    })
                 };
                 let upstreams = configs.iter().filter(|config| config.repository == name).map(upstream).collect();
                 repositories.push(Repository::new(*ecosystem, name, upstreams).into());

@@ -6,7 +6,7 @@ use super::{Engine, Visit};
 use crate::activity::{Client, Event, Outcome, Subject};
 use crate::clock;
 use crate::digest::Checksum;
-use crate::ecosystems::{Ask, Resource, Route};
+use crate::ecosystems::{Ask, Resource, Route, View};
 use crate::http::{Body, CleanPath, Headers, Reply, Request};
 use crate::problem::{Problem, Result};
 use crate::store::{Blob, Class};
@@ -141,6 +141,10 @@ impl Visit {
                 Ok(reply)
             }
             Route::Forward(target) => self.forward(request, &target),
+            Route::ForwardLocated(resource) => {
+                let located = adapter.locate(resource, self)?;
+                self.forward(request, located.from.first().ok_or_else(|| self.absent(&located))?)
+            }
             Route::Cached(resource) => {
                 account.is_about(&resource);
                 let resource = self.settle(resource)?;
@@ -163,6 +167,10 @@ impl Visit {
     }
 
     fn content(&self, request: &Request, resource: &Resource, account: &mut Account) -> Result<(Headers, Body)> {
+        if resource.is_unfilterable && self.verdicts_on(resource).map(|_| self.restricts())? {
+            let why = format_args!("{} is not served while versions are hidden: it cannot be filtered", resource.key);
+            return Err(Problem::new(404, "NOT_FILTERABLE", why));
+        }
         let gzip = resource.is_text && wants_gzip(request);
         let is_rendered = gzip || resource.form.is_some();
         let mut held = match self.obtain(resource, if is_rendered { Need::Whole } else { Need::Stream })? {

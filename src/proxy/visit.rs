@@ -75,7 +75,7 @@ impl Visit {
         let ask = Ask { place: self.place(), base: &self.base, path: &CleanPath::parse(path)?, query, accept: "*/*" };
         match self.repository.ecosystem.describe(&ask) {
             Some(Route::Cached(resource)) => self.settle(resource).map(Some),
-            Some(Route::Local(_) | Route::Forward(_)) => Ok(None),
+            Some(Route::Local(_) | Route::Forward(_) | Route::ForwardLocated(_)) => Ok(None),
             None => Err(Problem::not_found(format_args!("{} has nothing at {path}", self.repository.name))),
         }
     }
@@ -212,9 +212,20 @@ impl Sources for Visit {
         }
         let Some(held) = self.hold(index, Need::Whole).if_found()? else { return Ok(None) };
         let is_just_confirmed = matches!(held.outcome, Outcome::Miss | Outcome::Revalidated);
-        if known()?.is_none() && !is_just_confirmed && held.entry.blob.is_some() {
-            self.hold(index, Need::Refresh)?;
+        let consult = |held: Held| {
+            if index.is_vast && held.entry.blob.is_some() {
+                self.look_up(file, index, held)?;
+            }
+            known()
+        };
+        let may_be_outdated = !is_just_confirmed && held.entry.blob.is_some();
+        let listed = consult(held)?;
+        if listed.is_some() || !may_be_outdated {
+            return Ok(listed);
         }
-        known()
+        match self.hold(index, Need::Refresh) {
+            Err(_) if file.may_be_unlisted => Ok(None),
+            held => consult(held?),
+        }
     }
 }

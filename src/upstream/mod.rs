@@ -97,6 +97,15 @@ impl Upstream {
         Self { agents: Agents::new(&config), config, root, authorization, health: Lock::default() }
     }
 
+    /// Where the address ends in one of these documents, the root is what stands before it.
+    pub fn above(mut self, documents: &[&str]) -> Self {
+        if let Some(folder) = documents.iter().find_map(|name| self.root.path().strip_suffix(&format!("/{name}/"))) {
+            let path = format!("{folder}/");
+            self.root.set_path(&path);
+        }
+        self
+    }
+
     /// Ignores the proxy variables.
     pub fn without_proxy(mut self) -> Self {
         self.agents.is_direct = true;
