@@ -1,0 +1,116 @@
+// Tables, and listings: tables whose filters and page number live in the address.
+
+import { h } from "../lib/dom.js";
+import { t } from "../lib/language.js";
+import { currentQuery, updateQuery } from "../lib/navigation.js";
+import { button } from "./buttons.js";
+import { input, select } from "./forms.js";
+import { emptyState } from "./parts.js";
+import { region } from "./region.js";
+
+/** @typedef {import("../lib/dom.js").Content} Content */
+
+/**
+ * @template Row
+ * @typedef {[title: string, cell: (row: Row) => Content, kind?: "main" | "text" | "number" | "actions"]} Column
+ * The main column takes the spare width; it and text columns wrap.
+ */
+
+/**
+ * @template Row
+ * @typedef {{items: Row[], total: number, total_is_lower_bound?: boolean}} Page
+ */
+
+export const PAGE_SIZE = 25;
+const TYPING_PAUSE_MS = 250;
+
+/**
+ * @template Row
+ * @param {Row[]} rows
+ * @param {Column<Row>[]} columns
+ * @param {Content} [whenEmpty]
+ */
+export function table(rows, columns, whenEmpty) {
+  if (rows.length === 0) return whenEmpty;
+  const head = columns.map(([title, , kind]) => h("th", { class: kind, scope: "col" }, h("span", {}, title)));
+  // On a phone the head is hidden, and each cell shows its own label.
+  const body = rows.map((row) => h("tr", {}, columns.map(([title, cell, kind]) => h("td", { class: kind, "data-label": title }, cell(row)))));
+  return h("div", { class: "table" }, h("table", {}, h("thead", {}, h("tr", {}, head)), h("tbody", {}, body)));
+}
+
+/**
+ * @template Row
+ * @param {object} parts
+ * @param {(query: Record<string, string | number>) => Promise<Page<Row>>} parts.load
+ * @param {Column<Row>[]} parts.columns
+ * @param {Content} parts.empty What to show when there is nothing, even unfiltered.
+ * @param {(HTMLInputElement | HTMLSelectElement)[]} [parts.filters] Each is named after its query parameter.
+ * @param {Content} [parts.actions]
+ * @param {() => number | false} [parts.refreshAfter]
+ */
+export function listing({ load, columns, empty, filters = [], actions, refreshAfter }) {
+  let page = Math.max(1, Number.parseInt(currentQuery().page) || 1);
+  let typing = 0;
+  const chosen = () => Object.fromEntries(filters.map(({ name, value }) => [name, value.trim()]));
+
+  /** @param {number} number */
+  function goTo(number) {
+    if (!rows.isConnected) return;
+    page = number;
+    updateQuery({ ...chosen(), page: page > 1 && page });
+    rows.reload();
+  }
+
+  /** @param {Page<Row>} found */
+  function draw(found) {
+    if (found.items.length > 0) return [table(found.items, columns), pager(page, found, goTo)];
+    if (page > 1) return emptyState(t("Nothing on this page"), "", button(t("First page"), () => goTo(1)));
+    const isFiltered = filters.some(({ name, value }) => value && name !== "sort");
+    return isFiltered ? emptyState(t("Nothing matches"), t("Try a shorter search or fewer filters.")) : empty;
+  }
+
+  for (const filter of filters) {
+    filter.addEventListener("input", () => {
+      clearTimeout(typing);
+      typing = setTimeout(() => goTo(1), filter instanceof HTMLInputElement ? TYPING_PAUSE_MS : 0);
+    });
+  }
+  const rows = region(() => load({ ...chosen(), page, page_size: PAGE_SIZE }), draw, refreshAfter);
+  const toolbar = filters.length > 0 && h("div", { class: "toolbar" }, filters, h("div", { class: "row" }, actions));
+  return Object.assign(h("div", {}, toolbar, rows), { reload: rows.reload, chosen });
+}
+
+/**
+ * @param {string} name
+ * @param {string} label
+ */
+export function searchFilter(name, label) {
+  return input(name, { type: "search", placeholder: label, "aria-label": label, value: currentQuery()[name] });
+}
+
+/**
+ * @param {string} name
+ * @param {string} label
+ * @param {import("./forms.js").Choices} choices The first, with an empty value, is the default.
+ */
+export function choiceFilter(name, label, choices) {
+  const element = select(name, choices, currentQuery()[name]);
+  element.ariaLabel = label;
+  return element;
+}
+
+/**
+ * @param {number} page
+ * @param {Page<unknown>} found
+ * @param {(page: number) => unknown} goTo
+ */
+function pager(page, { items, total, total_is_lower_bound: isCut }, goTo) {
+  const first = (page - 1) * PAGE_SIZE + 1;
+  const range = { first, last: first + items.length - 1, total };
+  const previous = button(t("Previous"), () => goTo(page - 1), { kind: "small" });
+  const next = button(t("Next"), () => goTo(page + 1), { kind: "small" });
+  previous.disabled = page === 1;
+  next.disabled = range.last >= total && !isCut;
+  const position = isCut ? t("{first}–{last} of more than {total}", range) : t("{first}–{last} of {total}", range);
+  return h("div", { class: "pager" }, position, total > PAGE_SIZE && h("div", { class: "row" }, previous, next));
+}
