@@ -24,6 +24,7 @@ mod sync;
 mod sys;
 mod upstream;
 mod version;
+mod web;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// Set by the release script.

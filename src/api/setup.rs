@@ -6,7 +6,12 @@ use crate::http::Reply;
 use crate::ops::setup;
 use crate::problem::Result;
 
-pub const ROUTES: &[Route] = &[Route::get("setup/{ecosystem}", Public, client_settings)];
+pub const ROUTES: &[Route] =
+    &[Route::get("ecosystems", Public, ecosystems), Route::get("setup/{ecosystem}", Public, client_settings)];
+
+fn ecosystems(call: &mut Call) -> Result<Reply> {
+    ok(setup::catalogue(call.app)?)
+}
 
 fn client_settings(call: &mut Call) -> Result<Reply> {
     ok(setup::client_settings(call.app, call.server_url, call.parameter("ecosystem"), call.query("repository"))?)

@@ -5,6 +5,24 @@ use crate::ecosystems::{self, Endpoint};
 use crate::problem::Result;
 use serde_json::{Value, json};
 
+/// Every ecosystem that a client can be set up for, in use or not, with the names of its repositories.
+pub fn catalogue(app: &App) -> Result<Value> {
+    let (active, repositories) = (super::status::active_ecosystems(app)?, app.engine.repositories());
+    let items = ecosystems::ALL.iter().map(|ecosystem| {
+        let about = ecosystem.about();
+        let mut own: Vec<_> = repositories.all().iter().filter(|it| it.ecosystem.about().name == about.name).collect();
+        own.sort_by_key(|repository| repository.upstreams.is_empty());
+        json!({
+            "name": about.name,
+            "title": about.title,
+            "purpose": about.purpose,
+            "active": active.iter().any(|ecosystem| ecosystem.about().name == about.name),
+            "repositories": own.iter().map(|repository| &repository.place.name).collect::<Vec<_>>(),
+        })
+    });
+    Ok(json!({ "items": items.collect::<Vec<_>>() }))
+}
+
 /// `repository` names one of the ecosystem's further repositories. `server_url` is a `BaseUrl`'s text.
 pub fn client_settings(app: &App, server_url: &str, ecosystem: &str, repository: Option<&str>) -> Result<Value> {
     let name = ecosystems::named(ecosystem)?.about().name;

@@ -40,6 +40,9 @@ impl Server {
         if api::owns(&path) {
             return Ok(api::answer(app, request, origin.url.as_str(), origin.address));
         }
+        if let Some(page) = crate::web::serve(request) {
+            return Ok(page);
+        }
         let proxied = app.engine.serve(request, &asker(&origin, &path))?;
         Ok(proxied.unwrap_or_else(|| Reply::text(404, "not found\n")))
     }

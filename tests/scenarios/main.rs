@@ -6,3 +6,4 @@ mod caching;
 mod clients;
 mod command_line;
 mod upstreams;
+mod web;
