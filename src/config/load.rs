@@ -1,5 +1,6 @@
 //! Builds the settings from the file, the environment and flags, with errors that name the place and the key.
 
+use super::registries::{Docker, place_registries};
 use super::upstreams::{Entry, Section};
 use super::{Config, UpstreamConfig};
 use crate::problem::{Context, Problem, Result};
@@ -110,8 +111,7 @@ impl Config {
         })?;
 
         for (ecosystem, section) in sections {
-            let entries = file.read::<Section>(section)?.upstreams;
-            config.upstreams.extend(file.upstreams(entries, |entry| entry.into_upstream(ecosystem))?);
+            config.upstreams.extend(file.section(ecosystem, section)?);
         }
         for index in std::mem::take(&mut config.extra_indexes) {
             config.upstreams.extend(file.upstreams(index.upstreams.clone(), |entry| index.upstream(entry))?);
@@ -236,6 +236,23 @@ impl File<'_> {
 
     fn read<T: DeserializeOwned>(&self, value: Spanned<DeValue>) -> Result<T> {
         T::deserialize(value.into_deserializer()).map_err(|error| self.problem(error.span(), error.message()))
+    }
+
+    fn section(&self, ecosystem: &str, section: Spanned<DeValue>) -> Result<Vec<UpstreamConfig>> {
+        let mirrors = |entries| self.upstreams(entries, |entry| entry.into_upstream(ecosystem));
+        let repositories = |entries| self.upstreams(entries, |entry| entry.into_repository(ecosystem));
+        match (ecosystem, section.get_ref()) {
+            ("files", DeValue::Array(_)) => repositories(self.read(section)?),
+            ("docker", _) => {
+                let Docker { default_registry: default, registries, upstreams } = self.read(section)?;
+                let placed =
+                    place_registries(repositories(registries)?, default.as_ref().map_or("", |name| name.get_ref()));
+                let unknown =
+                    || self.problem(default.as_ref().map(Spanned::span), "must be the name or host of a registry");
+                Ok([placed.ok_or_else(unknown)?, mirrors(upstreams)?].concat())
+            }
+            _ => mirrors(self.read::<Section>(section)?.upstreams),
+        }
     }
 
     fn upstreams(

@@ -1,6 +1,7 @@
 //! Settings and their defaults. A flag beats the environment, which beats the config file.
 
 mod load;
+mod registries;
 mod upstreams;
 mod values;
 

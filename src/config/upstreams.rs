@@ -142,6 +142,15 @@ pub(super) struct Entry {
 }
 
 impl Entry {
+    /// For a section where an entry's name is that of its repository.
+    pub fn into_repository(mut self, ecosystem: &str) -> Result<UpstreamConfig, String> {
+        if self.name.is_empty() {
+            return Err("missing field `name`".into());
+        }
+        self.repository = Some(std::mem::take(&mut self.name));
+        self.into_upstream(ecosystem)
+    }
+
     /// `parent` is the ecosystem or repository whose section holds this entry.
     pub fn into_upstream(self, parent: &str) -> Result<UpstreamConfig, String> {
         let repository = self.repository.map_or(parent.into(), |name| format!("{parent}/{}", name.trim_matches('/')));

@@ -25,6 +25,10 @@ impl Document {
         self.body.reader()
     }
 
+    pub fn starts_with(&self, magic: &[u8]) -> Result<bool> {
+        Ok(self.reader().fill_buf()?.starts_with(magic))
+    }
+
     /// The whole of a document that is small by nature.
     pub fn small_text(&self) -> Result<String> {
         const LIMIT: u64 = 16 << 20;

@@ -3,15 +3,20 @@
 //! An adapter says what a path means and what a document holds. It touches no socket, file or clock: when it needs
 //! another document it asks `Sources`, and the engine does the rest.
 
+mod apt;
 mod cargo;
 mod composer;
 mod document;
+mod go;
 mod json;
 mod npm;
+mod oci;
 mod pypi;
 mod resource;
 mod rubygems;
 mod setup;
+mod signed;
+mod sumdb;
 #[cfg(test)]
 mod testing;
 
@@ -29,7 +34,8 @@ use std::io::Write;
 pub type Ecosystem = &'static dyn Adapter;
 
 /// In the order that people are shown them.
-pub static ALL: &[Ecosystem] = &[&pypi::PyPi, &npm::Npm, &cargo::Cargo, &rubygems::RubyGems, &composer::Composer];
+pub static ALL: &[Ecosystem] =
+    &[&pypi::PyPi, &apt::Apt, &npm::Npm, &go::Go, &cargo::Cargo, &oci::Oci, &rubygems::RubyGems, &composer::Composer];
 
 pub fn named(name: &str) -> Result<Ecosystem> {
     let found = ALL.iter().find(|ecosystem| ecosystem.about().name.eq_ignore_ascii_case(name.trim()));
@@ -65,6 +71,10 @@ pub struct About {
     pub default_upstreams: &'static [(&'static str, &'static str)],
     /// Documents below an upstream's address that people give as the address itself. The first that fits is cut off.
     pub entry_points: &'static [&'static str],
+    /// Further names of the main repository, each a path below the prefix.
+    pub aliases: &'static [&'static str],
+    /// An upstream's 401 or 403 is an answer about the package, and not an outage.
+    pub passes_denials: bool,
     /// Upstream headers that are stored and sent on, besides the content type and validators.
     pub kept_headers: &'static [&'static str],
     /// What stands before an upstream's token in `Authorization`.
@@ -85,6 +95,8 @@ impl About {
         order: Order::Opaque,
         default_upstreams: &[],
         entry_points: &[],
+        aliases: &[],
+        passes_denials: false,
         kept_headers: &[],
         token_prefix: "Bearer ",
         osv: None,
@@ -104,6 +116,11 @@ pub trait Adapter: Sync {
     /// Whether a path with no prefix at all belongs to this ecosystem.
     fn claims_bare_path(&self, _path: &CleanPath) -> bool {
         false
+    }
+
+    /// The repository that a query chooses, as a path below the prefix.
+    fn repository_in_query(&self, _query: &str) -> Option<String> {
+        None
     }
 
     /// What a GET or HEAD means. `None` is a 404.
@@ -172,6 +189,11 @@ pub trait Adapter: Sync {
     /// The client paths that installing a package asks for. With no version, the newest that is offered.
     fn paths_for(&self, package: &str, version: Option<&str>, view: &dyn View) -> Result<Vec<String>> {
         listed_paths(self, package, version, view)
+    }
+
+    /// Whether a repository has no packages of its own, but holds what installs from the others also need.
+    fn is_companion(&self, _place: &Place) -> bool {
+        false
     }
 
     /// How to point this ecosystem's clients at a repository.

@@ -22,7 +22,8 @@ pub struct Ask<'a> {
 pub struct Place {
     /// Empty for the ecosystem's main repository.
     pub name: String,
-    /// The path of the first upstream's URL.
+    /// The host and path of the first upstream's URL. No key may depend on them.
+    pub upstream_host: String,
     pub upstream_path: String,
     /// Where a Python index keeps its project pages, if not under `/simple`.
     pub simple_path: Option<String>,
@@ -59,6 +60,10 @@ pub struct Resource {
     pub is_vast: bool,
     /// A list of releases from which none can be hidden. It is a 404 while any might have to be.
     pub is_unfilterable: bool,
+    /// The signed index that speaks of this file. It is refreshed when the file is gone or is not as promised.
+    pub tied_to: Option<Box<Resource>>,
+    /// The upstream's HEAD describes it fully, so a download is needed only for bytes that are not held.
+    pub is_probed: bool,
     pub checksum: Option<Checksum>,
     pub size: Option<u64>,
     /// Text may travel gzipped, to us and from us. Anything else stays exactly as it is.
@@ -85,6 +90,8 @@ impl Resource {
             may_be_unlisted: false,
             is_vast: false,
             is_unfilterable: false,
+            tied_to: None,
+            is_probed: false,
             checksum: None,
             size: None,
             is_text: false,
@@ -121,6 +128,22 @@ impl Resource {
 
     pub fn unfilterable(self) -> Self {
         Self { is_unfilterable: true, ..self }
+    }
+
+    pub fn tied_to(self, index: Resource) -> Self {
+        Self { tied_to: Some(Box::new(index)), ..self }
+    }
+
+    pub fn probed(self) -> Self {
+        Self { is_probed: true, ..self }
+    }
+
+    /// Tries a bare `+` after the escaped one. Object stores need the first, and some mirrors the second.
+    pub fn in_both_spellings(mut self) -> Self {
+        if let Some(Target::Path(path)) = self.from.last().filter(|_| self.key.contains('+')) {
+            self.from.push(Target::Path(path.replace("%2B", "+")));
+        }
+        self
     }
 
     /// A text document, asked for as `accept`.

@@ -99,6 +99,11 @@ impl Body {
         Self { source: Source::Growing(source), start: 0, length }
     }
 
+    /// Only a length, for the reply to a HEAD.
+    pub fn unsent(length: u64) -> Self {
+        Self { length: Some(length), ..Self::from(Vec::new()) }
+    }
+
     pub fn length(&self) -> Option<u64> {
         self.length
     }
@@ -130,7 +135,9 @@ impl Body {
         let position = self.start + offset;
         let read = match &self.source {
             _ if wanted == 0 => return Ok(0),
-            Source::Memory(bytes) => io::Read::read(&mut &bytes[position as usize..], &mut buffer[..wanted])?,
+            Source::Memory(bytes) => {
+                io::Read::read(&mut bytes.get(position as usize..).unwrap_or_default(), &mut buffer[..wanted])?
+            }
             Source::File(file) => file.read_at(&mut buffer[..wanted], position)?,
             Source::Growing(source) => {
                 if left == 1 {

@@ -13,7 +13,8 @@ const TOOL_TIMEOUT: Duration = Duration::from_secs(10);
 /// Gives repositories and their addresses.
 type Finder = fn() -> Vec<(String, String)>;
 
-const FINDERS: &[(&str, Finder)] = &[("pypi", pip), ("npm", npm), ("cargo", cargo)];
+const FINDERS: &[(&str, Finder)] =
+    &[("pypi", pip), ("npm", npm), ("cargo", cargo), ("apt", super::apt_sources::archives)];
 
 /// The results hold no credentials, and none is this server itself.
 pub(super) fn find(is_missing: impl Fn(&str) -> bool, config: &Config, port: u16) -> Vec<UpstreamConfig> {
@@ -84,7 +85,7 @@ fn cargo() -> Vec<(String, String)> {
 }
 
 /// What a tool prints, if it is installed and succeeds in time.
-fn output(program: &str, arguments: &[&str]) -> Option<String> {
+pub(super) fn output(program: &str, arguments: &[&str]) -> Option<String> {
     let mut printed = tempfile::tempfile().ok()?;
     // From the root, no project's own settings apply.
     let mut command = Command::new(program);

@@ -1,6 +1,7 @@
 //! What people ask of the product, apart from how they ask. The API, MCP and the CLI are thin faces on this.
 
 mod adopt;
+mod apt_sources;
 pub mod discover;
 pub mod doctor;
 pub mod first_run;

@@ -13,7 +13,7 @@ use std::io::{self, BufRead, Read, Write};
 use std::time::{Duration, Instant};
 
 /// Anything smaller is checked before a client sees any of it, so that a failure can be a proper error.
-const STREAM_FROM: u64 = 256 * 1024;
+pub(super) const STREAM_FROM: u64 = 256 * 1024;
 /// From this size on, making room comes first and waiting for the disk comes last.
 pub(super) const LARGE: u64 = 16 << 20;
 /// After decompression, which stops a bomb.

@@ -44,15 +44,22 @@ impl Fetch {
             .filter(|entry| freshness(entry, &resource, ttl, clock::now()) != Freshness::Superseded)
             .filter(is_intact);
 
-        let Some(located) = self.locate(&resource)? else { return self.keep_absence(&resource, "", copy) };
+        let Some(located) = self.locate(&resource)? else {
+            return self.keep_absence(&resource, "", Headers::default(), copy);
+        };
         let first = self.ask_mirrors(&located, copy.as_ref());
         let is_found = matches!(&first, Ok(Answer::Found(_)));
+        let is_outage = matches!(&first, Err(problem) if problem.code == "UPSTREAM_UNAVAILABLE");
+        if let Some(index) = located.tied_to.as_ref().filter(|_| !is_found && !is_outage) {
+            // The upstream has moved on, so the client's next attempt must start from a newer index.
+            let _ = self.visit.refresh(index);
+        }
         // The index's link may have expired, or belong to a mirror that is down.
         self.visit.distrusts_copies = true;
         let moved = (!is_found && resource.listed_in.is_some()).then(|| self.locate(&resource).ok()?).flatten();
         match moved.filter(|moved| *moved != located).map_or(first, |moved| self.ask_mirrors(&moved, copy.as_ref()))? {
             Answer::Found(held) => Ok(*held),
-            Answer::Absent { upstream } => self.keep_absence(&resource, &upstream, copy),
+            Answer::Absent { upstream, headers } => self.keep_absence(&resource, &upstream, headers, copy),
         }
     }
 
@@ -78,32 +85,31 @@ impl Fetch {
     fn ask_mirrors(&self, resource: &Resource, copy: Option<&Entry>) -> Result<Answer> {
         let mut first_failure = None;
         for upstream in self.visit.repository.mirrors()? {
-            let mut failure = None;
+            let (mut failure, mut headers) = (None, Headers::default());
             for target in &resource.from {
                 match self.ask(upstream, target, resource, copy) {
-                    Ok(Some(held)) => return Ok(Answer::Found(held.into())),
-                    Ok(None) => {}
+                    Ok(Answer::Absent { headers: said, .. }) => headers = said,
+                    Ok(found) => return Ok(found),
                     Err(problem) => {
                         self.fill.end_transfer(Err(&problem));
                         failure = failure.or(Some(problem));
                     }
                 }
             }
-            let Some(failure) = failure else { return Ok(Answer::Absent { upstream: upstream.name().into() }) };
+            let Some(failure) = failure else {
+                return Ok(Answer::Absent { upstream: upstream.name().into(), headers });
+            };
             first_failure = first_failure.or(Some(failure));
         }
         Err(first_failure.expect("there is at least one mirror"))
             .context(format_args!("cannot fetch {}", resource.label()))
     }
 
-    /// `None` when the upstream has no such thing.
-    fn ask(
-        &self,
-        upstream: &Upstream,
-        target: &Target,
-        resource: &Resource,
-        copy: Option<&Entry>,
-    ) -> Result<Option<Held>> {
+    fn ask(&self, upstream: &Upstream, target: &Target, resource: &Resource, copy: Option<&Entry>) -> Result<Answer> {
+        let found = |held: Held| Answer::Found(held.into());
+        if let Some(held) = self.probe(upstream, target, resource, copy)? {
+            return Ok(found(held));
+        }
         let encoding = if resource.is_text { "gzip" } else { "identity" };
         let mut headers = Headers::default().with("Accept", resource.accept).with("Accept-Encoding", encoding);
         // One mirror's validators mean nothing to another.
@@ -113,13 +119,14 @@ impl Fetch {
         }
         let response = upstream.call(Call::get(target, &headers))?;
         match (response.status, copy) {
-            (200, _) => self.receive(upstream, response, resource, copy).map(Some),
-            (304, Some(copy)) => self.confirm(copy.clone()).map(Some),
+            (200, _) => self.receive(upstream, response, resource, copy).map(found),
+            (304, Some(copy)) => self.confirm(copy.clone()).map(found),
             (404 | 410, _) => {
                 let _ = io::copy(&mut response.body.take(16 * 1024), &mut io::sink());
-                Ok(None)
+                let headers = response.headers.only(self.visit.repository.ecosystem.about().kept_headers);
+                Ok(Answer::Absent { upstream: upstream.name().into(), headers })
             }
-            _ => Err(upstream.refusal(&response)),
+            _ => Err(self.visit.rejection(upstream, &response)),
         }
     }
 
@@ -133,7 +140,7 @@ impl Fetch {
         let (store, adapter) = (&self.visit.engine.store, self.visit.repository.ecosystem);
         let mut entry = self.entry_for(resource, upstream.name());
         entry.checksum = resource.checksum.clone().or_else(|| adapter.promised_checksum(resource, &response.headers));
-        entry.headers = response.headers.only(&[&KEPT_HEADERS, adapter.about().kept_headers].concat());
+        entry.headers = self.kept(&response.headers);
         if resource.class == Class::Index {
             let mut url = response.url.clone();
             url.set_query(None);
@@ -181,24 +188,29 @@ impl Fetch {
         saved.and_then(|()| save(&releases))
     }
 
-    fn confirm(&self, copy: Entry) -> Result<Held> {
+    pub fn kept(&self, headers: &Headers) -> Headers {
+        headers.only(&[&KEPT_HEADERS, self.visit.repository.ecosystem.about().kept_headers].concat())
+    }
+
+    pub fn confirm(&self, copy: Entry) -> Result<Held> {
         let entry = Entry { checked_at: clock::now(), ..copy };
         self.visit.engine.store.confirm(&entry)?;
         Ok(Held { entry, outcome: Outcome::Revalidated, cause: None, body: None })
     }
 
     /// A file that the upstream has dropped is still served. An index that it has dropped is gone.
-    fn keep_absence(&self, resource: &Resource, upstream: &str, copy: Option<Entry>) -> Result<Held> {
+    fn keep_absence(&self, resource: &Resource, upstream: &str, headers: Headers, copy: Option<Entry>) -> Result<Held> {
         match copy {
             Some(copy) if resource.class != Class::Index => self.confirm(copy),
             _ => {
-                let entry = self.visit.engine.store.put(self.entry_for(resource, upstream), None)?;
+                let entry =
+                    self.visit.engine.store.put(Entry { headers, ..self.entry_for(resource, upstream) }, None)?;
                 Ok(Held { entry, outcome: Outcome::Miss, cause: None, body: None })
             }
         }
     }
 
-    fn entry_for(&self, resource: &Resource, upstream: &str) -> Entry {
+    pub fn entry_for(&self, resource: &Resource, upstream: &str) -> Entry {
         let now = clock::now();
         Entry {
             id: 0,
@@ -220,5 +232,5 @@ impl Fetch {
 
 enum Answer {
     Found(Box<Held>),
-    Absent { upstream: String },
+    Absent { upstream: String, headers: Headers },
 }

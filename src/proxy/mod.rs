@@ -9,6 +9,8 @@ mod freshness;
 mod gate;
 mod hot;
 mod offline;
+mod probe;
+mod relayed;
 mod repositories;
 mod serve;
 mod vast;

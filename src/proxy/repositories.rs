@@ -24,12 +24,15 @@ impl Repository {
         let configs = || upstreams.iter().map(|upstream| &upstream.config);
         let place = Place {
             name: name.split_once('/').map_or("", |(_, own)| own).into(),
+            upstream_host: configs().next().map_or("", |config| config.url.authority()).into(),
             upstream_path: configs().next().map_or("", |config| config.url.path()).into(),
             simple_path: configs().find_map(|config| config.simple_path.clone()),
         };
         let usual = || vec![format!("{}/{}", ecosystem.about().prefix, place.name).trim_end_matches('/').into()];
-        let mounts =
+        let mut mounts =
             configs().map(|config| config.mounts.clone()).find(|mounts| !mounts.is_empty()).unwrap_or_else(usual);
+        let aliases = ecosystem.about().aliases.iter().filter(|_| place.name.is_empty());
+        mounts.extend(aliases.map(|alias| format!("{}/{alias}", ecosystem.about().prefix)));
         Self { name: name.into(), ecosystem, place, mounts, upstreams }
     }
 
@@ -103,7 +106,18 @@ impl Repositories {
     }
 
     /// The repository that serves a path, the mount that it is served under, and the rest of the path.
-    pub(super) fn find(&self, path: &CleanPath) -> Option<(&Arc<Repository>, &str, CleanPath)> {
+    pub(super) fn find(&self, path: &CleanPath, query: &str) -> Option<(&Arc<Repository>, &str, CleanPath)> {
+        let by_path = self.find_by_path(path)?;
+        let ecosystem = by_path.0.ecosystem;
+        let Some(name) = ecosystem.repository_in_query(query) else { return Some(by_path) };
+        // A name that is not configured finds nothing: another repository's package of that name is not the same.
+        let (chosen, mount, _) =
+            self.find_by_path(&CleanPath::parse(&format!("{}/{name}", ecosystem.about().prefix)).ok()?)?;
+        let rest = if Arc::ptr_eq(chosen, by_path.0) { by_path.2 } else { path.skip(1) };
+        mount.contains('/').then_some((chosen, mount, rest))
+    }
+
+    fn find_by_path(&self, path: &CleanPath) -> Option<(&Arc<Repository>, &str, CleanPath)> {
         if let Some(repository) = self.0.iter().find(|repository| repository.ecosystem.claims_bare_path(path)) {
             return Some((repository, &repository.mounts[0], path.clone()));
         }

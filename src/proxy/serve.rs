@@ -44,7 +44,7 @@ impl Engine {
     pub fn serve(self: &Arc<Self>, request: &mut Request, asker: &Asker) -> Result<Option<Reply>> {
         let (started, routing) = (Instant::now(), self.routing.mark());
         let repositories = self.repositories();
-        let Some((repository, mount, path)) = repositories.find(&CleanPath::parse(asker.path)?) else {
+        let Some((repository, mount, path)) = repositories.find(&CleanPath::parse(asker.path)?, request.query()) else {
             return Ok(None);
         };
         let visit = Visit::new(self, repository, format!("{}/{mount}", asker.server_url));
@@ -66,6 +66,7 @@ impl Engine {
             reply.reason = reason;
             reply
         });
+        visit.keep_links_here(&path, &mut reply.headers);
         reply.headers.add("X-Depsilo-Cache", account.outcome.name());
         // Proxied content shares its origin with the admin pages, so none of it may run as a page.
         reply.headers.set("X-Content-Type-Options", "nosniff");
@@ -171,6 +172,9 @@ impl Visit {
             let why = format_args!("{} is not served while versions are hidden: it cannot be filtered", resource.key);
             return Err(Problem::new(404, "NOT_FILTERABLE", why));
         }
+        if let Some(described) = (request.method() == "HEAD").then(|| self.head_alone(resource)).flatten() {
+            return Ok(described);
+        }
         let gzip = resource.is_text && wants_gzip(request);
         let is_rendered = gzip || resource.form.is_some();
         let mut held = match self.obtain(resource, if is_rendered { Need::Whole } else { Need::Stream })? {
@@ -186,6 +190,9 @@ impl Visit {
             }
         };
         account.came_from(&held);
+        if held.entry.blob.is_none() {
+            return Err(self.explained(self.absent(resource), &held.entry.headers));
+        }
         let (headers, blob, body) = if is_rendered {
             let (form, body) = self.form(resource, &mut held, gzip)?;
             (validated(form.headers, Some(&form.blob.digest.into()), Some(form.modified_at)), form.blob, body)

@@ -80,6 +80,19 @@ impl Visit {
         }
     }
 
+    /// What installing a package also needs from this repository's companions: each of them, with its client paths.
+    pub fn companion_paths(&self, package: &str, version: &str) -> Result<Vec<(Self, Vec<String>)>> {
+        let (adapter, repositories) = (self.repository.ecosystem, self.engine.repositories());
+        let is_companion = |other: &&Arc<Repository>| {
+            other.ecosystem.about().name == adapter.about().name && adapter.is_companion(&other.place)
+        };
+        let paths_in = |companion| {
+            let visit = Self::new(&self.engine, companion, String::new());
+            adapter.paths_for(package, Some(version), &visit).map(|paths| (visit, paths))
+        };
+        repositories.all().iter().filter(is_companion).map(paths_in).collect()
+    }
+
     /// Brings a resource into the store, as a client's request would.
     pub fn fetch(&self, resource: &Resource) -> Result<Held> {
         self.open(resource, self.hold(resource, Need::Whole)?).map(|(held, _)| held)
@@ -102,8 +115,15 @@ impl Visit {
     pub(super) fn obtain(&self, resource: &Resource, need: Need) -> Result<Obtained> {
         let config = self.engine.config.get();
         self.rely_on(self.engine.store.mark(&self.repository.name, &resource.key));
-        let copy = self.engine.store.entry(&self.repository.name, &resource.key)?;
+        resource
+            .tied_to
+            .iter()
+            .for_each(|index| self.rely_on(self.engine.store.mark(&self.repository.name, &index.key)));
+        let mut copy = self.engine.store.entry(&self.repository.name, &resource.key)?;
         let judge = |entry: &Entry| freshness(entry, resource, config.cache.ttl_index.0, clock::now());
+        if copy.as_ref().is_none_or(|entry| entry.blob.is_none() || judge(entry) == Freshness::Superseded) {
+            copy = self.adopt_twin(resource)?.or(copy);
+        }
         let held = match copy.clone().filter(|entry| judge(entry) != Freshness::Superseded) {
             Some(entry) if config.server.offline || (need != Need::Refresh && judge(&entry) != Freshness::Expired) => {
                 Held { entry, outcome: Outcome::Hit, cause: None, body: None }

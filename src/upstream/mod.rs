@@ -1,6 +1,7 @@
 //! Outbound HTTP: one upstream's address, credentials, redirects and health. The only user of ureq.
 
 mod agents;
+mod challenge;
 mod guard;
 mod health;
 mod target;
@@ -14,6 +15,7 @@ use crate::problem::{Problem, Result};
 use crate::sync::Lock;
 use agents::Agents;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
+use std::collections::HashMap;
 use std::io::{ErrorKind, Read};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
@@ -33,6 +35,8 @@ pub struct Upstream {
     /// Ends in a slash.
     pub root: Url,
     authorization: Option<String>,
+    /// What registries have handed out, by scope.
+    tokens: Lock<HashMap<String, String>>,
     agents: Agents,
     health: Lock<Health>,
 }
@@ -41,7 +45,8 @@ pub struct Upstream {
 pub struct Call<'a> {
     pub method: &'a str,
     pub target: &'a Target,
-    /// An `Authorization` here replaces the upstream's own, and like it stays on the upstream's host.
+    /// An `Authorization` here replaces the upstream's own, and like it stays on the upstream's host. An empty one
+    /// makes the call anonymous.
     pub headers: &'a Headers,
     pub body: &'a [u8],
 }
@@ -94,7 +99,14 @@ impl Upstream {
         };
         let authorization =
             config.token.as_ref().map(|token| format!("{token_prefix}{}", token.expose())).or_else(basic);
-        Self { agents: Agents::new(&config), config, root, authorization, health: Lock::default() }
+        Self {
+            agents: Agents::new(&config),
+            config,
+            root,
+            authorization,
+            tokens: Lock::default(),
+            health: Lock::default(),
+        }
     }
 
     /// Where the address ends in one of these documents, the root is what stands before it.
@@ -134,7 +146,7 @@ impl Upstream {
             return Err(self.rate_limited(seconds));
         }
         let started = Instant::now();
-        let result = self.follow(call);
+        let result = self.answering_challenges(call);
         let mut health = self.health.lock();
         match &result {
             Ok(response) if response.status == 429 => {
@@ -162,11 +174,12 @@ impl Upstream {
         Problem::new(429, "UPSTREAM_RATE_LIMITED", message).header("Retry-After", seconds)
     }
 
-    fn follow(&self, mut call: Call) -> Result<Response, String> {
-        let mut url = call.target.url(&self.root).ok_or("a link cannot be read as a URL")?;
+    /// `credentials` go only to the origin of `home`, which is decided again at each hop.
+    fn follow(&self, mut call: Call, mut url: Url, credentials: Option<&str>, home: &Url) -> Result<Response, String> {
         let mut carried = Headers::default();
         for _ in 0..=MAX_REDIRECTS {
-            let mut response = self.send(call, url)?;
+            let credentials = credentials.filter(|value| !value.is_empty() && url.origin() == home.origin());
+            let mut response = self.send(call, url, credentials)?;
             let is_redirect = matches!(response.status, 301 | 302 | 303 | 307 | 308);
             let Some(location) = response.headers.get("Location").filter(|_| is_redirect) else {
                 let new: Headers = carried.iter().filter(|(name, _)| response.headers.get(name).is_none()).collect();
@@ -185,16 +198,15 @@ impl Upstream {
     }
 
     /// One exchange. No error repeats the URL, whose query may be signed.
-    fn send(&self, call: Call, mut url: Url) -> Result<Response, String> {
+    fn send(&self, call: Call, mut url: Url, authorization: Option<&str>) -> Result<Response, String> {
         let _ = (url.set_username(""), url.set_password(None), url.set_fragment(None));
         let agent = self.agents.choose(&url)?;
-        let authorization = call.headers.get("Authorization").or(self.authorization.as_deref());
         let exchange = || {
             let mut request = ureq::http::Request::builder().method(call.method).uri(url.as_str());
             for (name, value) in call.headers.iter().filter(|(name, _)| !name.eq_ignore_ascii_case("Authorization")) {
                 request = request.header(name, value);
             }
-            if let Some(credentials) = authorization.filter(|_| url.origin() == self.root.origin()) {
+            if let Some(credentials) = authorization {
                 request = request.header("Authorization", credentials);
             }
             if matches!(call.method, "POST" | "PUT") {
