@@ -21,11 +21,30 @@ CREATE TABLE requests (
     token        INTEGER,
     project      INTEGER,
     code         TEXT,
-    cause        TEXT
+    cause        TEXT,
+    result       TEXT AS (CASE WHEN NOT delivered OR (status >= 400 AND status != 404) THEN 'failed'
+                               WHEN outcome = 'miss' THEN 'miss' ELSE 'hit' END)
 );
+-- A batch of rows touches only a few pages of each: the first grows at a few ends, the second in its last block.
+CREATE INDEX requests_by_result ON requests (ecosystem, result);
+CREATE INDEX requests_by_package ON requests (id / 4096, package COLLATE NOCASE);
 
 -- Exact totals for each five minutes, whatever the log has dropped.
 CREATE TABLE traffic (
+    period       INTEGER NOT NULL,
+    ecosystem    TEXT NOT NULL,
+    upstream     TEXT NOT NULL,
+    requests     INTEGER NOT NULL,
+    hits         INTEGER NOT NULL,
+    failures     INTEGER NOT NULL,
+    bytes_served INTEGER NOT NULL,
+    bytes_saved  INTEGER NOT NULL,
+    microseconds INTEGER NOT NULL,
+    PRIMARY KEY (period, ecosystem, upstream)
+) WITHOUT ROWID;
+
+-- The same for each UTC day.
+CREATE TABLE daily_traffic (
     period       INTEGER NOT NULL,
     ecosystem    TEXT NOT NULL,
     upstream     TEXT NOT NULL,

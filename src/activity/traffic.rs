@@ -12,20 +12,11 @@ const SEARCHED_ROWS: i64 = 20_000;
 impl Activity {
     /// Over the five-minute periods that `span` touches.
     pub fn totals(&self, span: Range<Time>) -> Result<Totals> {
-        let query = "SELECT sum(requests), sum(hits), sum(failures), sum(bytes_served), sum(bytes_saved),
-                     sum(microseconds) FROM traffic WHERE period > ? AND period < ?";
-        let read = |row: &rusqlite::Row| {
-            let sum = |column| row.get::<_, Option<i64>>(column).map(|sum| sum.unwrap_or(0) as u64);
-            Ok(Totals {
-                requests: sum(0)?,
-                hits: sum(1)?,
-                failures: sum(2)?,
-                bytes_served: sum(3)?,
-                bytes_saved: sum(4)?,
-                microseconds: sum(5)?,
-            })
-        };
-        Ok(self.database.read(|sql| sql.row(query, (span.start - PERIOD, span.end), read))?.unwrap_or_default())
+        let query = format!("SELECT {} FROM traffic WHERE period > ? AND period < ?", Totals::SUMS);
+        Ok(self
+            .database
+            .read(|sql| sql.row(&query, (span.start - PERIOD, span.end), Totals::from_row))?
+            .unwrap_or_default())
     }
 
     /// The repository and the cause of the latest failed request.
@@ -38,6 +29,26 @@ impl Activity {
 }
 
 impl Totals {
+    /// The columns that `from_row` reads, over `traffic` or `daily_traffic`.
+    pub const SUMS: &str =
+        "sum(requests), sum(hits), sum(failures), sum(bytes_served), sum(bytes_saved), sum(microseconds)";
+
+    pub fn from_row(row: &rusqlite::Row) -> rusqlite::Result<Self> {
+        let sum = |column| row.get::<_, Option<i64>>(column).map(|sum| sum.unwrap_or(0) as u64);
+        Ok(Self {
+            requests: sum(0)?,
+            hits: sum(1)?,
+            failures: sum(2)?,
+            bytes_served: sum(3)?,
+            bytes_saved: sum(4)?,
+            microseconds: sum(5)?,
+        })
+    }
+
+    pub fn average_ms(&self) -> f64 {
+        (self.microseconds / self.requests.max(1)) as f64 / 1000.0
+    }
+
     pub fn misses(&self) -> u64 {
         self.requests - self.hits
     }

@@ -78,6 +78,7 @@ impl Activity {
         self.database.write(|sql| {
             let first_kept = "coalesce((SELECT id FROM requests WHERE time >= ? ORDER BY id LIMIT 1), (SELECT max(id) + 1 FROM requests))";
             sql.run(&format!("DELETE FROM requests WHERE id < {first_kept}"), [cutoff(settings.retention_days)])?;
+            sql.run("DELETE FROM daily_traffic WHERE period < ?", [cutoff(settings.rollup_retention_days)])?;
             sql.run("DELETE FROM traffic WHERE period < ?", [cutoff(settings.rollup_retention_days)]).map(drop)
         })
     }
@@ -125,12 +126,14 @@ fn write_traffic(sql: &Connection, tallies: &Tallies) -> Result<()> {
         let Totals { requests, hits, failures, bytes_served, bytes_saved, microseconds } = totals;
         let [requests, hits, failures, served, saved, time] =
             [requests, hits, failures, bytes_served, bytes_saved, microseconds].map(|count| count as i64);
-        sql.run(
-            "INSERT INTO traffic VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT DO UPDATE SET
-                 requests = requests + ?4, hits = hits + ?5, failures = failures + ?6,
-                 bytes_served = bytes_served + ?7, bytes_saved = bytes_saved + ?8, microseconds = microseconds + ?9",
-            (period, ecosystem, upstream, requests, hits, failures, served, saved, time),
-        )?;
+        for (table, period) in [("traffic", period), ("daily_traffic", period - period % DAY)] {
+            let upsert = format!(
+                "INSERT INTO {table} VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT DO UPDATE SET
+                     requests = requests + ?4, hits = hits + ?5, failures = failures + ?6,
+                     bytes_served = bytes_served + ?7, bytes_saved = bytes_saved + ?8, microseconds = microseconds + ?9"
+            );
+            sql.run(&upsert, (period, ecosystem, upstream, requests, hits, failures, served, saved, time))?;
+        }
     }
     Ok(())
 }

@@ -4,6 +4,7 @@ use super::json;
 use super::route::{PREFIX, Parameters};
 use crate::accounts::{Caller, Credential};
 use crate::activity::{AuditRecord, Client};
+use crate::ecosystems::{self, Ecosystem};
 use crate::http::Request;
 use crate::ops::App;
 use crate::ops::paging::Paging;
@@ -15,6 +16,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 const MAX_JSON: u64 = 1 << 20;
+const MAX_SEARCH: usize = 256;
 /// The fields of a body that are copied to the audit log. Any other may hold a secret.
 const AUDITED_FIELDS: &[&str] = &["name", "username", "role", "enabled", "permissions", "action", "reason"];
 const MAX_AUDITED_TEXT: usize = 512;
@@ -73,6 +75,21 @@ impl<'a> Call<'a> {
     pub fn query_as<T: FromStr>(&self, name: &str) -> Result<Option<T>> {
         let unreadable = |text| Problem::bad_request(format_args!("`{name}` cannot be {text:?}"));
         self.query(name).map(|text| text.to_lowercase().parse().map_err(|_| unreadable(text))).transpose()
+    }
+
+    /// The text of `search` or `q`.
+    pub fn search(&self) -> Result<Option<&str>> {
+        let text = self.query("search").or(self.query("q"));
+        if text.is_some_and(|text| text.len() > MAX_SEARCH) {
+            return Err(Problem::bad_request(format_args!("a search may be {MAX_SEARCH} bytes at most")));
+        }
+        Ok(text)
+    }
+
+    /// From `adapter_type`, `type` or `ecosystem`.
+    pub fn ecosystem(&self) -> Result<Option<Ecosystem>> {
+        let name = ["adapter_type", "type", "ecosystem"].into_iter().find_map(|name| self.query(name));
+        name.map(ecosystems::named).transpose()
     }
 
     /// From `page`, and `page_size` or `per_page`.

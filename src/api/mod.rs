@@ -2,11 +2,14 @@
 
 mod access;
 mod call;
+mod csv;
 mod json;
 pub mod on_box;
 mod route;
 
+mod activity;
 mod auth;
+mod cache;
 mod setup;
 mod tokens;
 mod users;
@@ -26,7 +29,9 @@ use std::sync::Arc;
 const AREAS: &[&[Route]] = &[
     // One area a line.
     &[Route::get("admin/routes", Access::Read, list_routes)],
+    activity::ROUTES,
     auth::ROUTES,
+    cache::ROUTES,
     setup::ROUTES,
     tokens::ROUTES,
     users::ROUTES,

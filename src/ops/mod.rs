@@ -2,9 +2,13 @@
 
 mod adopt;
 mod apt_sources;
+pub mod audit;
+pub mod cache;
+pub mod dashboard;
 pub mod discover;
 pub mod doctor;
 pub mod first_run;
+pub mod logs;
 pub mod paging;
 pub mod prompts;
 pub mod readiness;
@@ -35,6 +39,7 @@ pub struct App {
     pub store: Arc<Store>,
     pub activity: Arc<Activity>,
     pub engine: Arc<Engine>,
+    cleanup_plans: cache::cleanup::Plans,
     pub started: Instant,
     /// Locked for as long as this process owns the directory.
     _ownership: File,
@@ -71,6 +76,7 @@ impl App {
             store,
             activity,
             engine,
+            cleanup_plans: Default::default(),
             started: Instant::now(),
             _ownership: ownership,
         };

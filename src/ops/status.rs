@@ -95,11 +95,11 @@ fn point(start: Time, totals: Totals) -> Value {
         "hits": totals.hits,
         "hit_rate": totals.hit_rate(),
         "bytes_saved": totals.bytes_saved,
-        "avg_latency_ms": (totals.microseconds / totals.requests.max(1)) as f64 / 1000.0,
+        "avg_latency_ms": totals.average_ms(),
     })
 }
 
-fn public_upstream(upstream: &Upstream) -> Value {
+pub(super) fn public_upstream(upstream: &Upstream) -> Value {
     let health = upstream.health();
     json!({
         "name": upstream.name(),

@@ -29,7 +29,10 @@ CREATE TABLE entries (
     UNIQUE (repository, key)
 );
 CREATE INDEX entries_by_use ON entries (used_at) WHERE NOT pinned;
-CREATE INDEX entries_by_package ON entries (ecosystem, package);
+CREATE INDEX entries_by_package ON entries (ecosystem, package, version, digest IS NOT NULL);
+CREATE INDEX entries_by_ecosystem ON entries (ecosystem) WHERE digest IS NOT NULL;
+CREATE INDEX indexes_by_age ON entries (checked_at) WHERE class = 'index' AND digest IS NOT NULL;
+CREATE INDEX indexes_by_ecosystem ON entries (ecosystem, checked_at) WHERE class = 'index' AND digest IS NOT NULL;
 CREATE INDEX absent_entries ON entries (checked_at) WHERE digest IS NULL;
 
 -- Documents as rendered for clients.
@@ -72,6 +75,22 @@ CREATE TABLE ecosystem_usage (
     PRIMARY KEY (ecosystem, class)
 ) WITHOUT ROWID;
 
+-- Each index holds the name too, so that a search in any order reads that index alone.
+CREATE TABLE packages (
+    id        INTEGER PRIMARY KEY,
+    name      TEXT NOT NULL,    -- empty for the entries of no package
+    ecosystem TEXT NOT NULL,
+    entries   INTEGER NOT NULL,
+    bytes     INTEGER NOT NULL,
+    hits      INTEGER NOT NULL,
+    saved     INTEGER NOT NULL, -- each entry's size times its hits
+    used_at   INTEGER NOT NULL,
+    UNIQUE (name, ecosystem)
+);
+CREATE INDEX packages_by_hits ON packages (hits, name, ecosystem);
+CREATE INDEX packages_by_size ON packages (bytes, name, ecosystem);
+CREATE INDEX packages_by_use ON packages (used_at, name, ecosystem);
+
 CREATE TRIGGER blob_added AFTER INSERT ON blobs BEGIN
     UPDATE disk_usage SET bytes = bytes + new.size;
 END;
@@ -97,6 +116,33 @@ CREATE TRIGGER entry_changed AFTER UPDATE ON entries WHEN new.digest IS NOT old.
     INSERT INTO ecosystem_usage SELECT new.ecosystem, new.class, 1, new.size WHERE new.digest IS NOT NULL
         ON CONFLICT DO UPDATE SET entries = entries + 1, bytes = bytes + new.size;
     UPDATE forms SET valid_until = 0 WHERE entry = old.id;
+END;
+
+CREATE TRIGGER package_grown AFTER INSERT ON entries WHEN new.digest IS NOT NULL BEGIN
+    INSERT INTO packages VALUES (NULL, new.package, new.ecosystem, 1, new.size, new.hits, new.size * new.hits, new.used_at)
+        ON CONFLICT DO UPDATE SET entries = entries + 1, bytes = bytes + new.size, hits = hits + new.hits,
+            saved = saved + excluded.saved, used_at = max(used_at, new.used_at);
+END;
+CREATE TRIGGER package_shrunk AFTER DELETE ON entries WHEN old.digest IS NOT NULL BEGIN
+    DELETE FROM packages WHERE name = old.package AND ecosystem = old.ecosystem AND entries = 1;
+    UPDATE packages SET entries = entries - 1, bytes = bytes - old.size, hits = hits - old.hits,
+        saved = saved - old.size * old.hits WHERE name = old.package AND ecosystem = old.ecosystem;
+END;
+CREATE TRIGGER package_used AFTER UPDATE OF hits, used_at ON entries
+WHEN new.digest = old.digest AND new.package = old.package BEGIN
+    UPDATE packages SET hits = hits + new.hits - old.hits, saved = saved + new.size * (new.hits - old.hits),
+        used_at = max(used_at, new.used_at) WHERE name = new.package AND ecosystem = new.ecosystem;
+END;
+CREATE TRIGGER package_changed AFTER UPDATE OF digest, package ON entries
+WHEN new.digest IS NOT old.digest OR new.package != old.package BEGIN
+    INSERT INTO packages SELECT NULL, new.package, new.ecosystem, 1, new.size, new.hits, new.size * new.hits, new.used_at
+        WHERE new.digest IS NOT NULL
+        ON CONFLICT DO UPDATE SET entries = entries + 1, bytes = bytes + new.size, hits = hits + new.hits,
+            saved = saved + excluded.saved, used_at = max(used_at, new.used_at);
+    DELETE FROM packages WHERE old.digest IS NOT NULL AND name = old.package AND ecosystem = old.ecosystem AND entries = 1;
+    UPDATE packages SET entries = entries - 1, bytes = bytes - old.size, hits = hits - old.hits,
+        saved = saved - old.size * old.hits
+        WHERE old.digest IS NOT NULL AND name = old.package AND ecosystem = old.ecosystem;
 END;
 
 CREATE TRIGGER form_added AFTER INSERT ON forms BEGIN
