@@ -73,6 +73,22 @@ pub fn raise_descriptor_limit() -> usize {
     limit.rlim_cur as usize
 }
 
+/// Runs `start`, and has the threads that it starts, and theirs, wait for their turn when they wake instead of
+/// interrupting another. Under load they then work in batches, with far fewer context switches.
+pub fn with_patient_threads<T>(start: impl FnOnce() -> T) -> T {
+    let set_batch = |_is_batch: bool| {
+        #[cfg(target_os = "linux")]
+        // SAFETY: the parameters are a live struct, and zero is right for both policies.
+        unsafe {
+            libc::sched_setscheduler(0, if _is_batch { libc::SCHED_BATCH } else { libc::SCHED_OTHER }, &zeroed());
+        }
+    };
+    set_batch(true);
+    let started = start();
+    set_batch(false);
+    started
+}
+
 /// Keeps the allocator from holding an arena for each of many threads.
 pub fn tune_allocator() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]

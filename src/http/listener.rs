@@ -82,7 +82,8 @@ impl Serving {
             std::thread::sleep(pause);
             loop {
                 let listener = serving.socket.try_clone().map(TcpListener::from);
-                match listener.ok().and_then(|listener| tiny_http::Server::from_listener(listener, None).ok()) {
+                let start = |listener| sys::with_patient_threads(|| tiny_http::Server::from_listener(listener, None));
+                match listener.ok().and_then(|listener| start(listener).ok()) {
                     Some(server) => return serving.take_requests(&server),
                     None => std::thread::sleep(Duration::from_millis(100)),
                 }

@@ -143,7 +143,8 @@ impl Patient<'_> {
                 return Err(io::Error::other("the client stopped reading"));
             }
             // The socket holds enough for the client to go on with while this thread rests.
-            std::thread::sleep((stalled / 4).min(Duration::from_millis(200)));
+            let rest = stalled.saturating_sub(Duration::from_millis(100)) / 4;
+            std::thread::sleep(rest.min(Duration::from_millis(200)));
         }
     }
 }
