@@ -15,8 +15,10 @@ mod ecosystems;
 mod fuzz;
 mod http;
 mod lockfile;
+mod mcp;
 mod ops;
 mod problem;
+mod projects;
 mod proxy;
 mod server;
 mod store;
@@ -25,6 +27,7 @@ mod sys;
 mod upstream;
 mod version;
 mod web;
+mod webhooks;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// Set by the release script.

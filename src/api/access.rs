@@ -2,6 +2,7 @@
 
 use super::Access;
 use crate::accounts::{Caller, Credential};
+use crate::http::Request;
 use crate::ops::App;
 use crate::problem::{Problem, Result};
 use std::sync::Arc;
@@ -30,4 +31,15 @@ pub(super) fn authorise(access: Access, caller: &Caller) -> Result<()> {
         }
         (Access::Read | Access::Write, _) => Ok(()),
     }
+}
+
+/// Decides ahead of routing, and tells a client whose token was refused so, as RFC 6750 has it.
+pub fn admit(app: &App, request: &Request, access: Access) -> Result<()> {
+    let authorization = request.header("Authorization");
+    authorise(access, &identify(app, authorization)).map_err(|mut problem| {
+        for (_, challenge) in problem.headers.iter_mut().filter(|(name, _)| *name == "WWW-Authenticate") {
+            challenge.extend(authorization.map(|_| ", error=\"invalid_token\""));
+        }
+        problem
+    })
 }

@@ -8,12 +8,16 @@ pub mod on_box;
 mod route;
 
 mod activity;
+mod agents;
 mod auth;
 mod cache;
+mod projects;
 mod setup;
 mod tokens;
 mod users;
+mod webhooks;
 
+pub use access::admit;
 pub use call::Call;
 pub use route::{Access, Route};
 
@@ -30,11 +34,14 @@ const AREAS: &[&[Route]] = &[
     // One area a line.
     &[Route::get("admin/routes", Access::Read, list_routes)],
     activity::ROUTES,
+    agents::ROUTES,
     auth::ROUTES,
+    projects::ROUTES,
     cache::ROUTES,
     setup::ROUTES,
     tokens::ROUTES,
     users::ROUTES,
+    webhooks::ROUTES,
 ];
 
 fn routes() -> impl Iterator<Item = &'static Route> {

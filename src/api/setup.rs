@@ -14,5 +14,6 @@ fn ecosystems(call: &mut Call) -> Result<Reply> {
 }
 
 fn client_settings(call: &mut Call) -> Result<Reply> {
-    ok(setup::client_settings(call.app, call.server_url, call.parameter("ecosystem"), call.query("repository"))?)
+    let url = call.app.projects.url(call.server_url, call.query("project"))?;
+    ok(setup::client_settings(call.app, &url, call.parameter("ecosystem"), call.query("repository"))?)
 }

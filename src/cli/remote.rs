@@ -3,12 +3,11 @@
 use crate::config::{BaseUrl, DEFAULT_PORT, Secret, UpstreamConfig};
 use crate::http::Headers;
 use crate::problem::{Context, Problem, Result};
-use crate::upstream::{Call, Target, Upstream};
+use crate::upstream::{Call, Target, Upstream, is_loopback};
 use serde_json::Value;
 use std::io::Read;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
-use url::{Host, Url};
 
 const PATIENCE: Duration = Duration::from_secs(70);
 const MAX_REPLY: u64 = 16 << 20;
@@ -37,6 +36,7 @@ impl Remote {
         config.url.set_fragment(None);
         let upstream = Upstream::new(config, "");
         let url = BaseUrl::try_from(upstream.root.to_string()).map_err(unusable)?;
+        // An outbound proxy could not reach this machine's loopback.
         let upstream = if is_loopback(&upstream.root) { upstream.without_proxy() } else { upstream };
         Ok(Self { url, token: None, patience: PATIENCE, upstream: upstream.into() })
     }
@@ -98,15 +98,6 @@ impl Remote {
 
 pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().map(|text| text.trim().to_owned()).filter(|text| !text.is_empty())
-}
-
-/// Whether a URL names this machine, which an outbound proxy could not reach.
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    }
 }
 
 fn find_token() -> Result<Option<Secret>> {

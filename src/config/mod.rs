@@ -4,10 +4,12 @@ mod load;
 mod registries;
 mod upstreams;
 mod values;
+mod webhooks;
 
 pub use load::{Override, Source, state_directory};
 pub use upstreams::{UpstreamConfig, UpstreamSource};
 pub use values::{BaseUrl, Network, Secret, Span};
+pub use webhooks::{Events, WebhookSettings};
 
 use crate::clock::{DAY, MINUTE};
 use serde::{Deserialize, Serialize};
@@ -31,6 +33,8 @@ pub struct Config {
     pub extra_index_presets: ExtraIndexPresets,
     #[serde(skip_serializing)]
     extra_indexes: Vec<upstreams::ExtraIndex>,
+    #[serde(skip_serializing)]
+    pub webhooks: Vec<WebhookSettings>,
 
     /// From every section, variable and flag that names one.
     #[serde(skip)]

@@ -1,6 +1,8 @@
 //! A request as handlers see it, and the limits on its size.
 
 use crate::problem::{Problem, Result};
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use std::borrow::Cow;
 use std::fmt;
 use std::io::{self, Read};
 use std::net::{Ipv4Addr, SocketAddr};
@@ -71,6 +73,16 @@ impl Request {
 
     pub fn headers(&self) -> impl Iterator<Item = (&str, &str)> {
         self.inner.headers().iter().map(|header| (header.field.as_str().as_str(), header.value.as_str()))
+    }
+
+    /// The token of a Bearer `Authorization`, or the password of a Basic one, which is all that some clients can send.
+    pub fn secret(&self) -> Option<Cow<'_, str>> {
+        let (scheme, credentials) = self.header("Authorization")?.split_once(' ')?;
+        if scheme.eq_ignore_ascii_case("Basic") {
+            let pair = String::from_utf8(BASE64_STANDARD.decode(credentials.trim()).ok()?).ok()?;
+            return Some(pair.split_once(':')?.1.to_owned().into());
+        }
+        scheme.eq_ignore_ascii_case("Bearer").then(|| credentials.trim().into())
     }
 
     pub fn accepts_gzip(&self) -> bool {

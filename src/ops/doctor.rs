@@ -6,7 +6,9 @@
 use super::{App, readiness, status};
 use crate::VERSION;
 use crate::clock::{self, HOUR, Time};
+use crate::config::Cache;
 use crate::problem::Result;
+use crate::sys::DiskSpace;
 use crate::upstream::Upstream;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -18,8 +20,7 @@ type Examination = fn(&App) -> Result<Vec<Check>>;
 const EXAMINATIONS: &[(&str, Examination)] = &[
     ("Service", service),
     ("Database", database),
-    ("Disk", disk),
-    ("Cache size", cache_size),
+    ("Disk", |app| readiness::check_storage(app).and_then(|()| space(app))),
     ("Ecosystems", ecosystems),
     ("Upstreams", upstreams),
     ("Recent traffic", hit_rate),
@@ -97,24 +98,27 @@ fn database(app: &App) -> Result<Vec<Check>> {
     Ok(vec![Check::new("Database", Level::Ok, "answers queries")])
 }
 
-fn disk(app: &App) -> Result<Vec<Check>> {
-    readiness::check_storage(app)?;
-    let disk = app.store.usage()?.disk;
+/// How full the disk and the cache are.
+pub(super) fn space(app: &App) -> Result<Vec<Check>> {
+    let usage = app.store.usage()?;
+    Ok(vec![disk(usage.disk), cache_size(usage.bytes, &app.config.get().cache)])
+}
+
+fn disk(disk: DiskSpace) -> Check {
     let used = if disk.free >= AMPLE_BYTES { 0.0 } else { 1.0 - disk.free as f64 / disk.total.max(1) as f64 };
     let check = Check::new("Disk", fullness(used), format_args!("{} free of {}", size(disk.free), size(disk.total)));
-    Ok(vec![check.hint("free some space, lower `cache.max_size_gb`, or move `storage.path` to a larger disk")])
+    check.hint("free some space, lower `cache.max_size_gb`, or move `storage.path` to a larger disk")
 }
 
 /// A cache that evicts is meant to be nearly full, so only one that eviction cannot keep down fails.
-fn cache_size(app: &App) -> Result<Vec<Check>> {
-    let config = app.config.get();
-    let (bytes, limit) = (app.store.usage()?.bytes, config.cache.max_bytes());
+fn cache_size(bytes: u64, settings: &Cache) -> Check {
+    let limit = settings.max_bytes();
     let level = match fullness(bytes as f64 / limit.max(1) as f64) {
-        Level::Fail if bytes <= limit / 100 * u64::from(config.cache.lru_threshold) => Level::Warn,
+        Level::Fail if bytes <= limit / 100 * u64::from(settings.lru_threshold) => Level::Warn,
         level => level,
     };
     let check = Check::new("Cache size", level, format_args!("{} of {}", size(bytes), size(limit)));
-    Ok(vec![check.hint("raise `cache.max_size_gb` to keep more, or run `depsilo flush` to evict now")])
+    check.hint("raise `cache.max_size_gb` to keep more, or run `depsilo flush` to evict now")
 }
 
 fn fullness(share: f64) -> Level {

@@ -1,6 +1,7 @@
 //! What people ask of the product, apart from how they ask. The API, MCP and the CLI are thin faces on this.
 
 mod adopt;
+pub mod alerts;
 mod apt_sources;
 pub mod audit;
 pub mod cache;
@@ -22,9 +23,11 @@ use crate::activity::Activity;
 use crate::config::Config;
 use crate::database::{Database, Durability};
 use crate::problem::{Context, Problem, Result};
+use crate::projects::Projects;
 use crate::proxy::Engine;
 use crate::store::Store;
 use crate::sync::Current;
+use crate::webhooks::Webhooks;
 use std::fs::{DirBuilder, File, TryLockError};
 use std::os::unix::fs::DirBuilderExt;
 use std::sync::Arc;
@@ -36,6 +39,8 @@ pub struct App {
     /// What people decided: accounts, upstreams, policy.
     pub database: Arc<Database>,
     pub accounts: Accounts,
+    pub projects: Projects,
+    pub webhooks: Arc<Webhooks>,
     pub store: Arc<Store>,
     pub activity: Arc<Activity>,
     pub engine: Arc<Engine>,
@@ -70,6 +75,8 @@ impl App {
         let accounts = Accounts::open(database.clone())?;
         let engine = Engine::new(config.clone(), store.clone(), activity.clone());
         let app = Self {
+            projects: Projects::open(database.clone())?,
+            webhooks: Webhooks::open(database.clone())?,
             config,
             database,
             accounts,

@@ -17,6 +17,7 @@ const IDLE_AFTER: Duration = Duration::from_secs(20);
 
 impl App {
     pub fn start_upkeep(self: &Arc<Self>) -> Result<()> {
+        super::alerts::start(self)?;
         let (app, mut tallies_due, mut is_idle) = (self.clone(), Instant::now(), true);
         sync::repeat("activity", move || {
             let was_idle = std::mem::replace(&mut is_idle, !app.activity.wait_for_requests(IDLE_AFTER));

@@ -3,14 +3,16 @@
 mod metrics;
 mod origin;
 mod probes;
+mod scope;
 
 use crate::activity::Client;
-use crate::api;
 use crate::http::{Handler, Reply, Request};
 use crate::ops::App;
 use crate::problem::Result;
 use crate::proxy::Asker;
+use crate::{api, mcp};
 use origin::Origin;
+use scope::Scope;
 use std::sync::Arc;
 
 pub struct Server(pub Arc<App>);
@@ -18,7 +20,8 @@ pub struct Server(pub Arc<App>);
 impl Handler for Server {
     fn at_once(&self, request: &Request) -> Option<Reply> {
         let origin = Origin::of(request, &self.0.config.get().server).ok()?;
-        self.0.engine.serve_at_once(request, &asker(&origin, request.path()))
+        let scope = Scope::of(&self.0, request, &origin, request.path()).ok()?;
+        self.0.engine.serve_at_once(request, &asker(&origin, &scope))
     }
 
     fn answer(&self, request: &mut Request) -> Reply {
@@ -37,21 +40,23 @@ impl Server {
             "/metrics" if request.is_read() => return metrics::prometheus(app),
             _ => {}
         }
+        mcp::screen(app, request)?;
         if api::owns(&path) {
             return Ok(api::answer(app, request, origin.url.as_str(), origin.address));
         }
         if let Some(page) = crate::web::serve(request) {
             return Ok(page);
         }
-        let proxied = app.engine.serve(request, &asker(&origin, &path))?;
+        let scope = Scope::of(app, request, &origin, &path)?;
+        let proxied = app.engine.serve(request, &asker(&origin, &scope))?;
         Ok(proxied.unwrap_or_else(|| Reply::text(404, "not found\n")))
     }
 }
 
-fn asker<'a>(origin: &'a Origin, path: &'a str) -> Asker<'a> {
+fn asker<'a>(origin: &Origin, scope: &'a Scope) -> Asker<'a> {
     Asker {
-        client: Client { address: origin.address, token: None, project: None },
-        server_url: origin.url.as_str(),
-        path,
+        client: Client { address: origin.address, token: None, project: scope.project },
+        server_url: &scope.server_url,
+        path: scope.path,
     }
 }
