@@ -1,0 +1,1 @@
+"""The fault campaign. CI runs its short form; scripts/faults runs the long one."""
