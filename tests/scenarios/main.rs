@@ -2,8 +2,12 @@
 
 mod harness;
 
+mod agents;
 mod caching;
 mod clients;
 mod command_line;
+mod mcp;
+mod projects;
 mod upstreams;
 mod web;
+mod webhooks;
