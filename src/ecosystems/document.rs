@@ -30,13 +30,18 @@ impl Document {
     }
 
     /// The whole of a document that is small by nature.
-    pub fn small_text(&self) -> Result<String> {
+    pub fn small_bytes(&self) -> Result<Vec<u8>> {
         const LIMIT: u64 = 16 << 20;
         if self.body.length().is_none_or(|length| length > LIMIT) {
             return Err(Problem::malformed(format_args!("the document is over {LIMIT} bytes")));
         }
-        let mut text = String::new();
-        self.reader().read_to_string(&mut text).map_err(Problem::malformed)?;
+        let mut bytes = Vec::new();
+        self.reader().read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+
+    pub fn small_text(&self) -> Result<String> {
+        let text = String::from_utf8(self.small_bytes()?).map_err(Problem::malformed)?;
         Ok(text.strip_prefix('\u{feff}').map(String::from).unwrap_or(text))
     }
 
@@ -45,25 +50,29 @@ impl Document {
             .map_err(|error| Problem::malformed(format_args!("not JSON ({error})")))
     }
 
-    /// Calls `visit` with each line, without its line ending.
-    pub fn each_line(&self, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        const LIMIT: u64 = 16 << 20;
-        let (mut reader, mut line) = (self.reader(), Vec::new());
-        while reader.by_ref().take(LIMIT).read_until(b'\n', &mut line)? > 0 {
-            if line.len() as u64 == LIMIT {
-                return Err(Problem::malformed(format_args!("a line is over {LIMIT} bytes")));
-            }
-            let text = line.strip_suffix(b"\n").unwrap_or(&line);
-            visit(text.strip_suffix(b"\r").unwrap_or(text))?;
-            line.clear();
-        }
-        Ok(())
+    pub fn each_line(&self, visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        each_line(self.reader(), visit)
     }
 
     /// Where a link in this document leads. `None` for anything but HTTP.
     pub fn target(&self, link: &str) -> Option<Target> {
         Target::of(self.url.join(link).ok()?, &self.root)
     }
+}
+
+/// Calls `visit` with each line, without its line ending.
+pub fn each_line(mut reader: impl BufRead, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+    const LIMIT: u64 = 16 << 20;
+    let mut line = Vec::new();
+    while reader.by_ref().take(LIMIT).read_until(b'\n', &mut line)? > 0 {
+        if line.len() as u64 == LIMIT {
+            return Err(Problem::malformed(format_args!("a line is over {LIMIT} bytes")));
+        }
+        let text = line.strip_suffix(b"\n").unwrap_or(&line);
+        visit(text.strip_suffix(b"\r").unwrap_or(text))?;
+        line.clear();
+    }
+    Ok(())
 }
 
 /// Other resources of the same repository, from the cache or else from the upstream. Policy does not apply to them.

@@ -6,10 +6,15 @@
 mod apt;
 mod cargo;
 mod composer;
+mod conda;
+mod cran;
 mod document;
 mod go;
+mod helm;
 mod json;
+mod maven;
 mod npm;
+mod nuget;
 mod oci;
 mod pypi;
 mod resource;
@@ -34,8 +39,21 @@ use std::io::Write;
 pub type Ecosystem = &'static dyn Adapter;
 
 /// In the order that people are shown them.
-pub static ALL: &[Ecosystem] =
-    &[&pypi::PyPi, &apt::Apt, &npm::Npm, &go::Go, &cargo::Cargo, &oci::Oci, &rubygems::RubyGems, &composer::Composer];
+pub static ALL: &[Ecosystem] = &[
+    &pypi::PyPi,
+    &apt::Apt,
+    &npm::Npm,
+    &go::Go,
+    &cargo::Cargo,
+    &maven::Maven,
+    &rubygems::RubyGems,
+    &composer::Composer,
+    &nuget::NuGet,
+    &conda::Conda,
+    &cran::Cran,
+    &helm::Helm,
+    &oci::Oci,
+];
 
 pub fn named(name: &str) -> Result<Ecosystem> {
     let found = ALL.iter().find(|ecosystem| ecosystem.about().name.eq_ignore_ascii_case(name.trim()));
@@ -208,13 +226,13 @@ fn listed_paths<A: Adapter + ?Sized>(
     view: &dyn View,
 ) -> Result<Vec<String>> {
     let index = adapter.index_of(view.place(), package).ok_or_else(|| not_a_name(adapter, package))?;
-    paths_in(adapter, index, package, version, view)
+    paths_in(adapter, &[index], package, version, view)
 }
 
 /// `listed_paths`, where a package has several indexes.
 fn paths_in<A: Adapter + ?Sized>(
     adapter: &A,
-    index: Resource,
+    indexes: &[Resource],
     package: &str,
     version: Option<&str>,
     view: &dyn View,
@@ -222,13 +240,14 @@ fn paths_in<A: Adapter + ?Sized>(
     let order = adapter.about().order;
     let name = adapter.normalize(package);
     let mut releases = Vec::new();
-    adapter.scan(&index, &view.read(&index)?, &mut |release| {
-        releases.extend((release.package == name).then_some(release))
-    })?;
+    for index in indexes {
+        adapter.scan(index, &view.read(index)?, &mut |release| {
+            releases.extend((release.package == name).then_some(release))
+        })?;
+    }
     let offered = releases.iter().filter(|release| !release.yanked && view.offers(release));
     let version = version.or_else(|| order.newest(offered.map(|release| release.version.as_str())));
-    let version =
-        version.ok_or_else(|| Problem::not_found(format_args!("{package} has no version that is allowed")))?;
+    let version = version.ok_or_else(|| none_allowed(package))?;
     let is_wanted = |release: &&Release| {
         release.version == version || order.compare(&release.version, version).is_some_and(|o| o.is_eq())
     };
@@ -236,7 +255,11 @@ fn paths_in<A: Adapter + ?Sized>(
     if files.is_empty() {
         return Err(Problem::not_found(format_args!("{package} has no version {version}")));
     }
-    Ok([vec![encode_path(&index.key)], files].concat())
+    Ok(indexes.iter().map(|index| encode_path(&index.key)).chain(files).collect())
+}
+
+fn none_allowed(package: &str) -> Problem {
+    Problem::not_found(format_args!("{package} has no version that is allowed"))
 }
 
 fn not_a_name<A: Adapter + ?Sized>(adapter: &A, package: &str) -> Problem {

@@ -14,7 +14,7 @@ const TOOL_TIMEOUT: Duration = Duration::from_secs(10);
 type Finder = fn() -> Vec<(String, String)>;
 
 const FINDERS: &[(&str, Finder)] =
-    &[("pypi", pip), ("npm", npm), ("cargo", cargo), ("apt", super::apt_sources::archives)];
+    &[("pypi", pip), ("npm", npm), ("cargo", cargo), ("conda", conda), ("apt", super::apt_sources::archives)];
 
 /// The results hold no credentials, and none is this server itself.
 pub(super) fn find(is_missing: impl Fn(&str) -> bool, config: &Config, port: u16) -> Vec<UpstreamConfig> {
@@ -82,6 +82,30 @@ fn cargo() -> Vec<(String, String)> {
     };
     let url = ["config.toml", "config"].into_iter().find_map(replacement).or_else(used_before);
     url.map(|url| ("cargo".into(), url)).into_iter().collect()
+}
+
+/// Named channels lie below the alias. Those that `defaults` stands for lie elsewhere, and only some may use them.
+fn conda() -> Vec<(String, String)> {
+    let of = |(tool, verb): (&str, &[&str])| {
+        let setting = |name| output(tool, &[&["config"], verb, &[name]].concat());
+        // `/t/` stands before a token.
+        let urls = |text: String| -> Vec<_> {
+            text.split_whitespace()
+                .filter(|word| word.contains("://") && !word.contains("/t/"))
+                .map(String::from)
+                .collect()
+        };
+        let mut found = vec![("conda".to_owned(), urls(setting("channel_alias")?).pop()?)];
+        if setting("channels").is_some_and(|channels| channels.split_whitespace().any(|name| name == "defaults")) {
+            let named =
+                |url: String| Some((format!("conda/pkgs/{}", url.trim_end_matches('/').rsplit('/').next()?), url));
+            found.extend(setting("default_channels").into_iter().flat_map(urls).filter_map(named));
+        }
+        Some(found)
+    };
+    let tools: [(_, &[_]); 3] =
+        [("micromamba", &["list", "--all"]), ("mamba", &["list", "--all"]), ("conda", &["--show"])];
+    tools.into_iter().find_map(of).unwrap_or_default()
 }
 
 /// What a tool prints, if it is installed and succeeds in time.

@@ -115,7 +115,7 @@ impl Adapter for Composer {
     fn paths_for(&self, package: &str, version: Option<&str>, view: &dyn View) -> Result<Vec<String>> {
         let list = |of_branches| versions_of(package, of_branches).ok_or_else(|| not_a_name(self, package));
         let wants_branch = version.is_some_and(is_branch);
-        let listed = paths_in(self, list(wants_branch)?, package, version.map(metadata::plain_version), view)?;
+        let listed = paths_in(self, &[list(wants_branch)?], package, version.map(metadata::plain_version), view)?;
         Ok([vec![ROOT.into()], existing(self, vec![list(!wants_branch)?.key], view)?, listed].concat())
     }
 
