@@ -12,7 +12,7 @@ pub struct Problem {
     pub code: Cow<'static, str>,
     /// Gives the subject, the cause and the way out, and never a secret.
     pub message: String,
-    pub fields: Vec<(&'static str, Value)>,
+    pub fields: Vec<(Cow<'static, str>, Value)>,
     pub headers: Vec<(&'static str, String)>,
 }
 
@@ -53,7 +53,7 @@ impl Problem {
     }
 
     pub fn field(mut self, name: &'static str, value: impl Into<Value>) -> Self {
-        self.fields.push((name, value.into()));
+        self.fields.push((name.into(), value.into()));
         self
     }
 

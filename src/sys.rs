@@ -59,6 +59,23 @@ pub fn wait_for_connection(_: &impl AsRawFd, limit: Duration, _: impl FnOnce() -
     std::thread::sleep(limit.min(Duration::from_secs(1)));
 }
 
+#[derive(Clone, Copy)]
+pub struct Interest {
+    pub read: bool,
+    pub write: bool,
+}
+
+/// Sleeps until one of the sockets is ready for what is wanted of it, or until `limit`.
+pub fn wait_for_either(sockets: [(&impl AsRawFd, Interest); 2], limit: Duration) {
+    let mut watched = sockets.map(|(socket, Interest { read, write })| {
+        let events = if read { libc::POLLIN } else { 0 } | if write { libc::POLLOUT } else { 0 };
+        // A closed socket is reported whatever was asked for, unless it is left out.
+        libc::pollfd { fd: if events == 0 { -1 } else { socket.as_raw_fd() }, events, revents: 0 }
+    });
+    // SAFETY: the array has the two entries that the call is told of.
+    unsafe { libc::poll(watched.as_mut_ptr(), 2, limit.as_millis() as libc::c_int + 1) };
+}
+
 /// Raises the soft limit on open descriptors as far as is useful, and returns it.
 pub fn raise_descriptor_limit() -> usize {
     let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };

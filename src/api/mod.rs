@@ -12,6 +12,7 @@ mod agents;
 mod auth;
 mod cache;
 mod projects;
+mod node;
 mod setup;
 mod tokens;
 mod users;
@@ -38,6 +39,7 @@ const AREAS: &[&[Route]] = &[
     auth::ROUTES,
     projects::ROUTES,
     cache::ROUTES,
+    node::ROUTES,
     setup::ROUTES,
     tokens::ROUTES,
     users::ROUTES,

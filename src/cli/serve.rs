@@ -2,12 +2,12 @@
 
 use super::{Arguments, Command};
 use crate::config::{Config, Override, Source, UpstreamSource};
-use crate::http::Listener;
+use crate::http::{Certificate, Https, Listener};
 use crate::ops::{self, App};
 use crate::problem::{Context, Problem, Result};
 use crate::server::Server;
 use crate::{VERSION, api, ecosystems, sys};
-use std::net::ToSocketAddrs;
+use std::net::{SocketAddr, ToSocketAddrs};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -22,6 +22,7 @@ pub const COMMAND: Command = Command {
   -c, --config FILE        Config file (default: config.toml in the state directory)
       --log-level LEVEL    debug, info, warn or error (default info)
       --upstream NAME=URL  An upstream for an ecosystem, or for ECOSYSTEM/REPOSITORY; repeatable
+      --parent URL         Another Depsilo, as the upstream of every repository
       --offline            Make no outbound connection, and serve only what is held
 
 State is kept in DEPSILO_STATE_DIR (default ~/.depsilo).",
@@ -43,21 +44,28 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
     config.warnings.iter().for_each(|warning| log::warn!("{warning}"));
 
     let app = App::open(config)?;
-    let listener = listen(&app.config.get())?;
+    let config = app.config.get();
+    let listener = listen(&config.server.host, config.server.port)?;
     let address = listener.address;
     ops::upstreams::adopt_missing(&app, address.port())?;
     let first_run = ops::first_run::prepare(&app)?;
     api::on_box::listen(&app, address.port())?;
     app.start_upkeep()?;
+    app.store.start_uploads()?;
+    ops::peer::start(&app)?;
+    let https = listen_for_https(&config, address)?;
     app.release_memory();
     let serving = listener.serve(Arc::new(Server(app.clone())))?;
-    eprintln!("{}{first_run}Listening on http://{address}", summary(&app));
+    let secure = https.as_ref().map(|https| format!("Listening on https://{}\n", https.address)).unwrap_or_default();
+    eprintln!("{}{first_run}{secure}Listening on http://{address}", summary(&app));
 
     sys::wait_for_stop_signal();
     log::info!("stopping once the requests in progress are answered");
     let deadline = Instant::now() + DRAIN_TIME;
     serving.drain(deadline);
+    https.inspect(|https| https.drain(&serving, deadline));
     app.engine.drain(deadline);
+    app.store.drain_uploads(deadline);
     app.write_activity()?;
     Ok(ExitCode::SUCCESS)
 }
@@ -68,6 +76,7 @@ fn read_config(mut arguments: Arguments) -> Result<Config> {
         arguments.setting(["-p", "--port"], "--port", "server.port")?,
         arguments.setting("--host", "--host", "server.host")?,
         arguments.setting("--log-level", "--log-level", "server.log_level")?,
+        arguments.setting("--parent", "--parent", "parent.url")?,
         arguments.flag("--offline").then_some(offline),
     ];
     let upstreams = arguments.values("--upstream")?;
@@ -76,8 +85,19 @@ fn read_config(mut arguments: Arguments) -> Result<Config> {
     arguments.finish().map(|()| config)
 }
 
-fn listen(config: &Config) -> Result<Listener> {
-    let (host, port) = (config.server.host.trim_matches(['[', ']']), config.server.port);
+fn listen_for_https(config: &Config, plain: SocketAddr) -> Result<Option<Https>> {
+    let files = match (config.tls.cert_file.clone(), config.tls.key_file.clone()) {
+        (Some(chain), Some(key)) => [chain, key],
+        (None, None) => return Ok(None),
+        _ => return Err(Problem::bad_request("HTTPS needs both `tls.cert_file` and `tls.key_file`")),
+    };
+    let certificate = Certificate::read(files, crate::upstream::crypto_provider())?;
+    let listener = listen(config.tls.host.as_ref().unwrap_or(&config.server.host), config.tls.port)?;
+    Ok(Some(listener.serve_https(certificate, plain)?))
+}
+
+fn listen(host: &str, port: u16) -> Result<Listener> {
+    let host = host.trim_matches(['[', ']']);
     let bind = || Listener::bind((host, port).to_socket_addrs()?.min().ok_or(std::io::ErrorKind::AddrNotAvailable)?);
     bind().context(format_args!("cannot listen on {host}:{port}"))
 }

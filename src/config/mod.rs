@@ -1,12 +1,14 @@
 //! Settings and their defaults. A flag beats the environment, which beats the config file.
 
 mod load;
+mod nodes;
 mod registries;
 mod upstreams;
 mod values;
 mod webhooks;
 
 pub use load::{Override, Source, state_directory};
+pub use nodes::{Peer, Storage, StorageType, Tls};
 pub use upstreams::{UpstreamConfig, UpstreamSource};
 pub use values::{BaseUrl, Network, Secret, Span};
 pub use webhooks::{Events, WebhookSettings};
@@ -27,6 +29,9 @@ pub struct Config {
     pub server: Server,
     pub database: Database,
     pub storage: Storage,
+    pub tls: Tls,
+    pub parent: Peer,
+    pub follow: Peer,
     pub cache: Cache,
     pub auth: Auth,
     pub access_log: AccessLog,
@@ -119,20 +124,6 @@ enum Driver {
     Sqlite,
 }
 
-#[derive(Clone, Default, Deserialize, Serialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Storage {
-    pub r#type: StorageType,
-    path: Option<PathBuf>,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum StorageType {
-    #[default]
-    Local,
-}
-
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Cache {
@@ -221,6 +212,8 @@ impl Config {
             (self.config_version.unwrap_or(1) <= 1, "config_version", "must be 1; this file is for a newer Depsilo"),
             (self.cache.max_size_gb > 0.0, "cache.max_size_gb", "must be above 0"),
             (self.auth.token_ttl.0 >= MINUTE, "auth.token_ttl", "must be a minute or more"),
+            (self.parent.interval.0 > 0, "parent.interval", "must be a second or more"),
+            (self.follow.interval.0 > 0, "follow.interval", "must be a second or more"),
             (self.cache.min_free_gb >= 0.0, "cache.min_free_gb", "must be 0 or more"),
             ((1..=100).contains(&self.cache.lru_threshold), "cache.lru_threshold", "must be from 1 to 100"),
         ];

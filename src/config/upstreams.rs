@@ -27,6 +27,8 @@ pub struct UpstreamConfig {
     /// Where a Python index keeps its project pages, if not under `/simple`.
     pub simple_path: Option<String>,
     pub source: UpstreamSource,
+    /// It is the same repository of the Depsilo that `[parent]` names.
+    pub is_parent: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -65,6 +67,7 @@ impl UpstreamConfig {
             mounts: Vec::new(),
             simple_path: None,
             source: UpstreamSource::Config,
+            is_parent: false,
         })
     }
 

@@ -20,7 +20,7 @@ const STALL_LIMIT: Duration = Duration::from_secs(120);
 const STALL_LIMIT_WHEN_SHORT: Duration = Duration::from_secs(2);
 
 pub struct Listener {
-    socket: Socket,
+    pub(super) socket: Socket,
     pub address: SocketAddr,
 }
 
@@ -74,6 +74,13 @@ impl Serving {
         self.draining.store(true, Relaxed);
         let _ = self.socket.shutdown(Shutdown::Read);
         self.workers.drain(deadline);
+    }
+
+    /// Closes every connection, after what has been written to it.
+    pub(super) fn hang_up(&self) {
+        for socket in self.connections.sockets().values() {
+            socket.end(Ending::Close);
+        }
     }
 
     fn start_front(self: &Arc<Self>, pause: Duration) -> io::Result<()> {

@@ -35,11 +35,14 @@ pub struct Request {
     pub id: RequestId,
     pub(super) inner: tiny_http::Request,
     pub(super) body_is_unread: bool,
+    /// The client, where it came by HTTPS and `peer` is only its relay.
+    pub secure_client: Option<SocketAddr>,
 }
 
 impl Request {
     pub(super) fn new(inner: tiny_http::Request) -> Self {
-        let mut request = Self { id: RequestId::next(), inner, body_is_unread: false };
+        let mut request = Self { id: RequestId::next(), inner, body_is_unread: false, secure_client: None };
+        request.secure_client = super::tls::client_behind(request.peer());
         request.body_is_unread = request.body_size() != Some(0);
         request
     }
@@ -94,7 +97,12 @@ impl Request {
         self.header("Accept-Encoding").is_some_and(|codings| codings.split(',').any(allows_gzip))
     }
 
-    pub fn peer(&self) -> SocketAddr {
+    /// The other end of the client's own connection.
+    pub fn client_address(&self) -> std::net::IpAddr {
+        self.secure_client.unwrap_or(self.peer()).ip().to_canonical()
+    }
+
+    pub(super) fn peer(&self) -> SocketAddr {
         self.inner.remote_addr().copied().unwrap_or((Ipv4Addr::UNSPECIFIED, 0).into())
     }
 

@@ -4,6 +4,7 @@ mod adopt;
 pub mod alerts;
 mod apt_sources;
 pub mod audit;
+mod bucket;
 pub mod cache;
 pub mod dashboard;
 pub mod discover;
@@ -11,6 +12,8 @@ pub mod doctor;
 pub mod first_run;
 pub mod logs;
 pub mod paging;
+pub mod parent;
+pub mod peer;
 pub mod prompts;
 pub mod readiness;
 pub mod setup;
@@ -45,6 +48,7 @@ pub struct App {
     pub activity: Arc<Activity>,
     pub engine: Arc<Engine>,
     cleanup_plans: cache::cleanup::Plans,
+    pub contacts: peer::Contacts,
     pub started: Instant,
     /// Locked for as long as this process owns the directory.
     _ownership: File,
@@ -70,6 +74,7 @@ impl App {
         let config = Arc::new(Current::new(config));
         let database = Arc::new(Database::open(&database_path, Durability::Synced)?);
         database.migrate("upstreams", upstreams::MIGRATIONS)?;
+        database.migrate("peers", peer::MIGRATIONS)?;
         let store = Arc::new(Store::open(config.clone())?);
         let activity = Arc::new(Activity::open(config.clone(), database.clone())?);
         let accounts = Accounts::open(database.clone())?;
@@ -84,6 +89,7 @@ impl App {
             activity,
             engine,
             cleanup_plans: Default::default(),
+            contacts: peer::Contacts::default(),
             started: Instant::now(),
             _ownership: ownership,
         };

@@ -33,7 +33,10 @@ pub fn apply(app: &App) -> Result<()> {
     let (adopted, added): (Vec<_>, Vec<_>) =
         stored(app)?.into_iter().partition(|upstream| matches!(upstream.source, UpstreamSource::Adopted(_)));
     let mut upstreams = [config.upstreams.clone(), added].concat();
-    if config.server.default_upstreams {
+    let mut inherited = super::parent::upstreams(app)?;
+    inherited.retain(|parent| upstreams.iter().all(|chosen| chosen.repository != parent.repository));
+    upstreams.extend(inherited);
+    if config.server.default_upstreams && !config.parent.is_set() {
         let is_set = |default: &UpstreamConfig| {
             upstreams.iter().any(|chosen| chosen.repository == default.repository || is_main_of(chosen, default))
         };
@@ -53,7 +56,7 @@ fn is_main_of(chosen: &UpstreamConfig, default: &UpstreamConfig) -> bool {
 /// Stores what this machine's own tools use, for each ecosystem that has no upstream. `port` is this server's.
 pub fn adopt_missing(app: &App, port: u16) -> Result<()> {
     let config = app.config.get();
-    if !config.server.default_upstreams || config.server.offline {
+    if !config.server.default_upstreams || config.server.offline || config.parent.is_set() {
         return Ok(());
     }
     let repositories = app.engine.repositories();

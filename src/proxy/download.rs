@@ -63,7 +63,13 @@ impl Fetch {
     }
 
     /// `announced` lets followers read along, and tells them the length if it is known.
-    fn copy(&self, mut body: impl Read, limit: u64, entry: &Entry, announced: Option<Option<u64>>) -> Result<Draft> {
+    pub(super) fn copy(
+        &self,
+        mut body: impl Read,
+        limit: u64,
+        entry: &Entry,
+        announced: Option<Option<u64>>,
+    ) -> Result<Draft> {
         let mut draft = self.visit.engine.store.blobs.draft().map_err(cannot_store)?;
         let mut second_hash =
             entry.checksum.as_ref().map(|sum| sum.algorithm).filter(|kind| *kind != Algorithm::Sha256).map(Hasher::new);
@@ -74,7 +80,7 @@ impl Fetch {
             if transfer.is_none()
                 && let Some(length) = announced.filter(|length| length.unwrap_or(draft.size()) >= STREAM_FROM)
             {
-                let begun = transfer.insert(Transfer::new(draft.file(), length, entry));
+                let begun = transfer.insert(Transfer::new(draft.file(), length, entry, self.outcome));
                 begun.advance(draft.size());
                 self.fill.begin_transfer(begun.clone());
             }

@@ -1,5 +1,6 @@
 //! The work of a fill: find the resource, ask each mirror in turn, check what comes, and only then keep it.
 
+use super::chain::{self, is_refusal};
 use super::download::{LARGE, cannot_store};
 use super::fill::Fill;
 use super::freshness::{Freshness, freshness};
@@ -20,11 +21,13 @@ const KEPT_HEADERS: [&str; 3] = ["Content-Type", "ETag", "Last-Modified"];
 pub(super) struct Fetch {
     pub visit: Visit,
     pub fill: Arc<Fill>,
+    /// What the followers of a transfer are told.
+    pub outcome: Outcome,
 }
 
 impl Fetch {
     pub fn new(engine: &Arc<Engine>, repository: &Arc<Repository>, fill: Arc<Fill>) -> Self {
-        Self { visit: Visit::new(engine, repository, String::new()), fill }
+        Self { visit: Visit::new(engine, repository, String::new()), fill, outcome: Outcome::Miss }
     }
 
     /// `seen` is the entry that the first client found wanting.
@@ -40,23 +43,27 @@ impl Fetch {
             return Ok(Held { entry, outcome: Outcome::Miss, cause: None, body: None });
         }
         let is_intact = |entry: &Entry| entry.blob.is_some_and(|blob| matches!(store.blobs.read(blob), Ok(Some(_))));
+        let absence = current.clone().filter(|entry| entry.blob.is_none());
         let copy = current
             .filter(|entry| freshness(entry, &resource, ttl, clock::now()) != Freshness::Superseded)
             .filter(is_intact);
+        if let Some(held) = self.take_from_bucket(&resource, copy.as_ref().or(absence.as_ref())) {
+            return Ok(held);
+        }
 
         let Some(located) = self.locate(&resource)? else {
             return self.keep_absence(&resource, "", Headers::default(), copy);
         };
         let first = self.ask_mirrors(&located, copy.as_ref());
-        let is_found = matches!(&first, Ok(Answer::Found(_)));
+        let is_settled = matches!(&first, Ok(Answer::Found(_))) || first.as_ref().is_err_and(is_refusal);
         let is_outage = matches!(&first, Err(problem) if problem.code == "UPSTREAM_UNAVAILABLE");
-        if let Some(index) = located.tied_to.as_ref().filter(|_| !is_found && !is_outage) {
+        if let Some(index) = located.tied_to.as_ref().filter(|_| !is_settled && !is_outage) {
             // The upstream has moved on, so the client's next attempt must start from a newer index.
             let _ = self.visit.refresh(index);
         }
         // The index's link may have expired, or belong to a mirror that is down.
         self.visit.distrusts_copies = true;
-        let moved = (!is_found && resource.listed_in.is_some()).then(|| self.locate(&resource).ok()?).flatten();
+        let moved = (!is_settled && resource.listed_in.is_some()).then(|| self.locate(&resource).ok()?).flatten();
         match moved.filter(|moved| *moved != located).map_or(first, |moved| self.ask_mirrors(&moved, copy.as_ref()))? {
             Answer::Found(held) => Ok(*held),
             Answer::Absent { upstream, headers } => self.keep_absence(&resource, &upstream, headers, copy),
@@ -65,6 +72,9 @@ impl Fetch {
 
     /// `None` when the index that should list the file does not.
     fn locate(&self, resource: &Resource) -> Result<Option<Resource>> {
+        if self.visit.repository.has_parent() {
+            return self.visit.locate_at_parent(resource).map(Some);
+        }
         let mut resource = resource.clone();
         let listing = if resource.listed_in.is_some() { self.visit.listing(&resource)? } else { None };
         if resource.listed_in.is_some() && listing.is_none() && !resource.may_be_unlisted {
@@ -90,6 +100,11 @@ impl Fetch {
                 match self.ask(upstream, target, resource, copy) {
                     Ok(Answer::Absent { headers: said, .. }) => headers = said,
                     Ok(found) => return Ok(found),
+                    Err(problem) if is_refusal(&problem) => {
+                        // Otherwise the next outage would bring the refused copy back.
+                        copy.map(|copy| self.visit.engine.store.remove(&[copy.id])).transpose()?;
+                        return Err(problem);
+                    }
                     Err(problem) => {
                         self.fill.end_transfer(Err(&problem));
                         failure = failure.or(Some(problem));
@@ -112,12 +127,14 @@ impl Fetch {
         }
         let encoding = if resource.is_text { "gzip" } else { "identity" };
         let mut headers = Headers::default().with("Accept", resource.accept).with("Accept-Encoding", encoding);
+        self.visit.chain.sign(&mut headers);
         // One mirror's validators mean nothing to another.
         let copy = copy.filter(|copy| copy.upstream == upstream.name());
         for (validator, condition) in [("ETag", "If-None-Match"), ("Last-Modified", "If-Modified-Since")] {
             copy.and_then(|copy| copy.headers.get(validator)).inspect(|value| headers.add(condition, value));
         }
         let response = upstream.call(Call::get(target, &headers))?;
+        chain::reported(upstream, &response).map_or(Ok(()), Err)?;
         match (response.status, copy) {
             (200, _) => self.receive(upstream, response, resource, copy).map(found),
             (304, Some(copy)) => self.confirm(copy.clone()).map(found),
@@ -168,7 +185,7 @@ impl Fetch {
     }
 
     /// Has the adapter check the document, and saves the facts in it.
-    fn scan(&self, resource: &Resource, entry: &Entry, body: Body) -> Result<()> {
+    pub(super) fn scan(&self, resource: &Resource, entry: &Entry, body: Body) -> Result<()> {
         if resource.is_vast {
             return self.visit.repository.ecosystem.glance(resource, &self.visit.document(entry, body));
         }

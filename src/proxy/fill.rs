@@ -1,5 +1,6 @@
 //! One fetch, many followers. A fill runs on its own thread, so it outlives the client that started it.
 
+use super::chain::Chain;
 use super::fetch::Fetch;
 use super::{Engine, Held, Repository};
 use crate::activity::Outcome;
@@ -42,14 +43,16 @@ impl Engine {
         repository: &Arc<Repository>,
         resource: &Resource,
         copy: Option<Entry>,
+        chain: &Chain,
     ) -> Result<Arc<Fill>> {
-        let name = (repository.name.clone(), resource.key.clone());
+        let name = (repository.name.clone(), chain.fill_name(repository, &resource.key));
         let mut fills = self.fills.lock();
         if let Some(running) = fills.get(&name) {
             return Ok(running.clone());
         }
         let fill = Arc::new(Fill { started: Instant::now(), progress: Lock::default() });
-        let fetch = Fetch::new(self, repository, fill.clone());
+        let mut fetch = Fetch::new(self, repository, fill.clone());
+        fetch.visit.chain = chain.clone();
         let (engine, own_fill, own_name, resource) = (self.clone(), fill.clone(), name.clone(), resource.clone());
         let work = move |fetch: Fetch| {
             let result = contain(|| fetch.run(resource, copy)).and_then(|result| result);
@@ -108,6 +111,7 @@ pub(super) struct Transfer {
     pub checksum: Option<Checksum>,
     pub headers: Headers,
     pub upstream: String,
+    pub outcome: Outcome,
     file: Arc<File>,
     state: Lock<TransferState>,
 }
@@ -119,9 +123,9 @@ struct TransferState {
 }
 
 impl Transfer {
-    pub fn new(file: Arc<File>, length: Option<u64>, entry: &Entry) -> Arc<Self> {
+    pub fn new(file: Arc<File>, length: Option<u64>, entry: &Entry, outcome: Outcome) -> Arc<Self> {
         let (checksum, headers, upstream) = (entry.checksum.clone(), entry.headers.clone(), entry.upstream.clone());
-        Arc::new(Self { length, checksum, headers, upstream, file, state: Lock::default() })
+        Arc::new(Self { length, checksum, headers, upstream, outcome, file, state: Lock::default() })
     }
 
     pub fn advance(&self, written: u64) {

@@ -1,7 +1,7 @@
 //! Requests that are passed to the upstream each time, such as searches and audits.
 
-use super::Visit;
 use super::download::cannot_store;
+use super::{Visit, chain};
 use crate::http::{Headers, Reply, Request};
 use crate::problem::{Problem, Result};
 use crate::upstream::{Call, Response, Target, Upstream};
@@ -18,13 +18,15 @@ impl Visit {
     pub(super) fn forward(&self, request: &mut Request, target: &Target) -> Result<Reply> {
         let body = request.body(MAX_REQUEST)?;
         self.require_network()?;
-        let headers = request.headers().collect::<Headers>().only(&PASSED_UP);
+        let mut headers = request.headers().collect::<Headers>().only(&PASSED_UP);
+        self.chain.sign(&mut headers);
         let call =
             Call { method: if request.is_read() { "GET" } else { "POST" }, target, headers: &headers, body: &body };
         let mut failure = None;
         for upstream in self.repository.mirrors()? {
             match upstream.call(call).and_then(|response| self.relay(upstream, response)) {
                 Ok(reply) => return Ok(reply),
+                Err(problem) if chain::is_refusal(&problem) => return Err(problem),
                 Err(problem) => failure = failure.or(Some(problem)),
             }
         }
@@ -33,6 +35,7 @@ impl Visit {
 
     /// The body goes through a draft, so that a cut one becomes an error and a large one takes no memory.
     fn relay(&self, upstream: &Upstream, response: Response) -> Result<Reply> {
+        chain::reported(upstream, &response).map_or(Ok(()), Err)?;
         if !matches!(response.status, 200..300 | 400..500) {
             return Err(upstream.refusal(&response));
         }

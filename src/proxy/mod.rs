@@ -1,5 +1,6 @@
 //! The engine: one request's life, for every ecosystem. `serve.rs` tells that life from start to end.
 
+mod chain;
 mod download;
 mod fetch;
 mod fill;
@@ -13,6 +14,7 @@ mod probe;
 mod relayed;
 mod repositories;
 mod serve;
+mod shared;
 mod vast;
 mod visit;
 

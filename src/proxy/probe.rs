@@ -40,7 +40,8 @@ impl Visit {
         if matches!(self.twin(resource, resource.checksum.as_ref()), Ok(Some(_))) {
             return None;
         }
-        let response = head(self.repository.mirrors().ok()?[0], resource.from.first()?, resource).ok()?;
+        let from = if self.repository.has_parent() { &self.locate_at_parent(resource).ok()? } else { resource };
+        let response = head(self, self.repository.mirrors().ok()?[0], from.from.first()?, resource).ok()?;
         let length = response.length().filter(|length| response.status == 200 && *length >= STREAM_FROM)?;
         Some((self.passed_on(resource, &response.headers), Body::unsent(length)))
     }
@@ -58,7 +59,7 @@ impl Fetch {
         if !resource.is_probed || resource.checksum.is_some() {
             return Ok(None);
         }
-        let response = head(upstream, target, resource)?;
+        let response = head(&self.visit, upstream, target, resource)?;
         let checksum = self.visit.repository.ecosystem.promised_checksum(resource, &response.headers);
         let twin = self.visit.twin(resource, checksum.as_ref().filter(|_| response.status == 200))?;
         let Some(twin) = twin else { return Ok(None) };
@@ -74,7 +75,8 @@ impl Fetch {
     }
 }
 
-fn head(upstream: &Upstream, target: &Target, resource: &Resource) -> Result<Response> {
-    let headers = Headers::default().with("Accept", resource.accept).with("Accept-Encoding", "identity");
+fn head(visit: &Visit, upstream: &Upstream, target: &Target, resource: &Resource) -> Result<Response> {
+    let mut headers = Headers::default().with("Accept", resource.accept).with("Accept-Encoding", "identity");
+    visit.chain.sign(&mut headers);
     upstream.call(Call { method: "HEAD", ..Call::get(target, &headers) })
 }

@@ -32,7 +32,9 @@ impl Repository {
         let mut mounts =
             configs().map(|config| config.mounts.clone()).find(|mounts| !mounts.is_empty()).unwrap_or_else(usual);
         let aliases = ecosystem.about().aliases.iter().filter(|_| place.name.is_empty());
-        mounts.extend(aliases.map(|alias| format!("{}/{alias}", ecosystem.about().prefix)));
+        for alias in aliases.map(|alias| format!("{}/{alias}", ecosystem.about().prefix)) {
+            mounts.extend(Some(alias).filter(|alias| !mounts.contains(alias)));
+        }
         Self { name: name.into(), ecosystem, place, mounts, upstreams }
     }
 
@@ -68,10 +70,9 @@ impl Repositories {
             }
             for name in names {
                 let upstream = |config: &UpstreamConfig| {
+                    let token_prefix = if config.is_parent { "Bearer " } else { about.token_prefix };
                     let kept = previous.upstreams().find(|upstream| upstream.config == *config).cloned();
-                    kept.unwrap_or_else(|| {
-                        Upstream::new(config.clone(), about.token_prefix).above(about.entry_points).into()
-                    })
+                    kept.unwrap_or_else(|| Upstream::new(config.clone(), token_prefix).above(about.entry_points).into())
                 };
                 let upstreams = configs.iter().filter(|config| config.repository == name).map(upstream).collect();
                 repositories.push(Repository::new(*ecosystem, name, upstreams).into());

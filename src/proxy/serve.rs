@@ -1,5 +1,6 @@
 //! One request's life: route, describe, decide, obtain, render, reply, record.
 
+use super::chain::{self, Chain};
 use super::hot::HotReply;
 use super::visit::{Grounds, Need, Obtained};
 use super::{Engine, Visit};
@@ -47,7 +48,8 @@ impl Engine {
         let Some((repository, mount, path)) = repositories.find(&CleanPath::parse(asker.path)?, request.query()) else {
             return Ok(None);
         };
-        let visit = Visit::new(self, repository, format!("{}/{mount}", asker.server_url));
+        let mut visit = Visit::new(self, repository, format!("{}/{mount}", asker.server_url));
+        visit.chain = Chain::of(request);
         visit.rely_on(routing);
 
         let ecosystem = repository.ecosystem;
@@ -62,8 +64,9 @@ impl Engine {
             account.cause = Some(problem.clone());
             // pip prints nothing of a failure but its status line.
             let reason = Some(problem.message.clone()).filter(|_| problem.code != "NOT_FOUND");
-            let mut reply = ecosystem.refusal(problem).header("Cache-Control", "no-store");
+            let mut reply = ecosystem.refusal(problem.clone()).header("Cache-Control", "no-store");
             reply.reason = reason;
+            visit.chain.explain(&problem, &mut reply.headers);
             reply
         });
         visit.keep_links_here(&path, &mut reply.headers);
@@ -122,6 +125,7 @@ impl Engine {
 
 impl Visit {
     fn answer(&self, request: &mut Request, path: &CleanPath, account: &mut Account) -> Result<Reply> {
+        self.chain.check()?;
         let adapter = self.repository.ecosystem;
         let accept = request.header("Accept").unwrap_or("*/*");
         let ask = Ask { place: &self.repository.place, base: &self.base, path, query: request.query(), accept };
@@ -140,6 +144,9 @@ impl Visit {
             Route::Local(reply) => {
                 account.outcome = Outcome::Hit;
                 Ok(reply)
+            }
+            Route::Forward(_) | Route::ForwardLocated(_) if self.repository.has_parent() => {
+                self.forward(request, &chain::at_parent(&path.joined(), request.query()))
             }
             Route::Forward(target) => self.forward(request, &target),
             Route::ForwardLocated(resource) => {
@@ -184,7 +191,7 @@ impl Visit {
                 super::Held { outcome: Outcome::Miss, ..self.hold(resource, Need::Whole)? }
             }
             Obtained::Arriving(transfer) => {
-                account.subject.upstream = transfer.upstream.clone();
+                (account.subject.upstream, account.outcome) = (transfer.upstream.clone(), transfer.outcome);
                 let headers = validated(self.passed_on(resource, &transfer.headers), transfer.checksum.as_ref(), None);
                 return Ok((headers, Body::growing(transfer.clone(), transfer.length)));
             }

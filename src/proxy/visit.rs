@@ -1,6 +1,7 @@
 //! One client's business with one repository: gets resources from the store or the upstream, and remembers what the
 //! answer rests on.
 
+use super::chain::{Chain, is_refusal};
 use super::fill::{Arrival, Transfer};
 use super::freshness::{Freshness, freshness};
 use super::{Engine, Repository};
@@ -29,6 +30,7 @@ pub struct Visit {
     /// Every document that it reads is asked for again.
     pub(super) distrusts_copies: bool,
     pub(super) grounds: Lock<Grounds>,
+    pub(super) chain: Chain,
 }
 
 /// An answer holds while all its marks are current, and no longer than `valid_until`.
@@ -66,7 +68,14 @@ pub(super) enum Need {
 impl Visit {
     pub fn new(engine: &Arc<Engine>, repository: &Arc<Repository>, base: String) -> Self {
         let grounds = Lock::new(Grounds { marks: Vec::new(), valid_until: NEVER });
-        Self { engine: engine.clone(), repository: repository.clone(), base, distrusts_copies: false, grounds }
+        Self {
+            engine: engine.clone(),
+            repository: repository.clone(),
+            base,
+            distrusts_copies: false,
+            chain: Chain::default(),
+            grounds,
+        }
     }
 
     /// What a client's path and query, below the repository's URL, come to.
@@ -130,6 +139,7 @@ impl Visit {
             }
             _ if config.server.offline => return Err(self.offline_miss(resource)),
             fallback => match self.ask_upstream(resource, need, copy, fallback)? {
+                Obtained::Held(held) if held.awaits_revalidation() => return self.obtain(resource, need),
                 Obtained::Held(held) => *held,
                 arriving => return Ok(arriving),
             },
@@ -149,7 +159,7 @@ impl Visit {
         copy: Option<Entry>,
         fallback: Option<Entry>,
     ) -> Result<Obtained> {
-        let fill = self.engine.fill(&self.repository, resource, copy);
+        let fill = self.engine.fill(&self.repository, resource, copy, &self.chain);
         let Some(entry) = fallback.filter(|_| need != Need::Refresh) else {
             return Ok(match fill?.wait(need == Need::Stream) {
                 Arrival::Begun(transfer) => Obtained::Arriving(transfer),
@@ -158,6 +168,9 @@ impl Visit {
         };
         let is_outage = self.repository.upstreams.iter().all(|upstream| !upstream.health().is_healthy());
         let answer = fill.and_then(|fill| fill.wait_at_most(if is_outage { PATIENCE_IN_AN_OUTAGE } else { PATIENCE }));
+        if let Some(refusal) = answer.as_ref().err().filter(|problem| is_refusal(problem)) {
+            return Err(refusal.clone());
+        }
         let stale = |cause| Held { entry, outcome: Outcome::Stale, cause: Some(cause), body: None };
         Ok(Obtained::Held(answer.unwrap_or_else(stale).into()))
     }

@@ -13,7 +13,7 @@ pub struct Origin {
 impl Origin {
     pub fn of(request: &Request, settings: &config::Server) -> Result<Self> {
         let is_trusted = |address: IpAddr| settings.trusted_proxies.iter().any(|network| network.contains(address));
-        let peer = request.peer().ip().to_canonical();
+        let peer = request.client_address();
         let forwarded = |name| if is_trusted(peer) { request.header(name) } else { None };
 
         // Each proxy appends whom it heard from, so the nearest stranger is the client.
@@ -24,7 +24,8 @@ impl Origin {
         }
 
         let first = |name| forwarded(name).and_then(|list| list.split(',').next()).map(str::trim);
-        let scheme = if first("X-Forwarded-Proto") == Some("https") { "https://" } else { "http://" };
+        let is_secure = first("X-Forwarded-Proto").map_or(request.secure_client.is_some(), |scheme| scheme == "https");
+        let scheme = if is_secure { "https://" } else { "http://" };
         let prefix = first("X-Forwarded-Prefix").filter(|prefix| prefix.starts_with('/')).unwrap_or_default();
         let own;
         let host = match first("X-Forwarded-Host").or(request.header("Host")) {

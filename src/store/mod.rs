@@ -3,6 +3,7 @@
 //! A blob's file is put in place or removed only inside a catalogue transaction, so the two never race.
 
 mod blobs;
+mod bucket;
 mod entries;
 mod eviction;
 mod facts;
@@ -10,6 +11,7 @@ mod forms;
 mod wanted;
 
 pub use blobs::{Blob, Blobs, Draft, Sealed};
+pub use bucket::{Bucket, Faults};
 pub use entries::{Class, Entry};
 pub use eviction::{Removed, Usage};
 pub use facts::{Fact, Release};
@@ -28,6 +30,7 @@ const EPOCHS: usize = 2048;
 pub struct Store {
     pub catalogue: Database,
     pub blobs: Blobs,
+    pub bucket: Option<Bucket>,
     config: Arc<Current<Config>>,
     /// Each entry shares one with a few others.
     epochs: Vec<Epoch>,
@@ -44,8 +47,9 @@ impl Store {
         catalogue.migrate("store", &[include_str!("schema-1.sql")])?;
         catalogue.migrate("wanted", wanted::MIGRATIONS)?;
         let blobs = Blobs::open(settings.cache_path())?;
+        let bucket = Bucket::open(&settings.storage, &catalogue)?;
         let epochs = (0..EPOCHS).map(|_| Epoch::default()).collect();
-        Ok(Self { catalogue, blobs, config, epochs, contents: Epoch::default(), has_grown: Lock::new(true) })
+        Ok(Self { catalogue, blobs, bucket, config, epochs, contents: Epoch::default(), has_grown: Lock::new(true) })
     }
 
     /// Stays current until the entry is next changed or removed.

@@ -16,6 +16,8 @@ const IDLE_CONNECTIONS: usize = 32;
 pub(super) struct Agents {
     proxy: Option<Secret>,
     pub is_direct: bool,
+    /// Replaces every timeout.
+    pub patience: Option<Duration>,
     guard: Guard,
     /// By whether the URL is HTTPS, then whether a proxy is used.
     made: [[OnceLock<Agent>; 2]; 2],
@@ -23,7 +25,13 @@ pub(super) struct Agents {
 
 impl Agents {
     pub fn new(config: &UpstreamConfig) -> Self {
-        Self { proxy: config.proxy.clone(), is_direct: false, guard: Guard::new(config), made: Default::default() }
+        Self {
+            proxy: config.proxy.clone(),
+            is_direct: false,
+            patience: None,
+            guard: Guard::new(config),
+            made: Default::default(),
+        }
     }
 
     pub fn choose(&self, url: &Url) -> Result<&Agent, String> {
@@ -49,10 +57,10 @@ impl Agents {
             .max_redirects(0)
             .proxy(proxy)
             .user_agent(concat!("depsilo/", env!("CARGO_PKG_VERSION")))
-            .timeout_resolve(Some(CONNECT_TIMEOUT * 2))
-            .timeout_connect(Some(CONNECT_TIMEOUT))
-            .timeout_per_read(Some(SILENCE_TIMEOUT))
-            .timeout_per_write(Some(SILENCE_TIMEOUT))
+            .timeout_resolve(self.patience.or(Some(CONNECT_TIMEOUT * 2)))
+            .timeout_connect(self.patience.or(Some(CONNECT_TIMEOUT)))
+            .timeout_per_read(self.patience.or(Some(SILENCE_TIMEOUT)))
+            .timeout_per_write(self.patience.or(Some(SILENCE_TIMEOUT)))
             .input_buffer_size(64 * 1024)
             .output_buffer_size(16 * 1024)
             .max_idle_connections(IDLE_CONNECTIONS * 2)

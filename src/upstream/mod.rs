@@ -6,6 +6,7 @@ mod guard;
 mod health;
 mod target;
 
+pub use agents::crypto_provider;
 pub use health::Health;
 pub use target::Target;
 
@@ -121,6 +122,12 @@ impl Upstream {
     /// Ignores the proxy variables.
     pub fn without_proxy(mut self) -> Self {
         self.agents.is_direct = true;
+        self
+    }
+
+    /// Gives up on any step that takes longer.
+    pub fn with_patience(mut self, patience: std::time::Duration) -> Self {
+        self.agents.patience = Some(patience);
         self
     }
 

@@ -3,6 +3,7 @@
 mod harness;
 
 mod agents;
+mod branches;
 mod caching;
 mod clients;
 mod command_line;

@@ -130,6 +130,7 @@ pub fn search(app: &App, text: &str, ecosystem: Option<&str>, limit: usize) -> R
 /// Removes an entry, pinned or not. Returns it, and the bytes freed.
 pub fn remove(app: &App, id: i64) -> Result<(Cached, u64)> {
     let entry = app.store.catalogue.read(|sql| cached(app, sql, &[id]))?.pop().ok_or_else(|| no_such_entry(id))?;
+    app.store.withdraw(&[id])?;
     let removed = app.store.remove(&[id]).map_err(|problem| Problem::new(500, "CACHE_REMOVE_INCOMPLETE", problem))?;
     Ok((entry, removed.bytes))
 }
