@@ -55,9 +55,11 @@ def get(connection: http.client.HTTPSConnection, path: str, **headers: str) -> b
     return reply.read()
 
 
-def install(world: World, kind: type[Client], upstream: Upstream, certificate: Certificate, port: int, prefix: str) -> None:
+def install(
+    world: World, kind: type[Client], upstream: Upstream, certificate: Certificate, port: int, prefix: str
+) -> None:
     answer = json.loads(get(certificate.connect(port), f"{prefix}/api/v1/setup/{upstream.ecosystem}"))
-    assert answer["endpoint"].startswith(f"https://127.0.0.1:{port}{prefix}/")
+    assert answer["endpoint"] == f"https://127.0.0.1:{port}{prefix}"
     client = kind(world.machine(), upstream)
     client.machine.env |= dict.fromkeys(["PIP_CERT", "NODE_EXTRA_CA_CERTS"], str(certificate.file))
     client.follow(Snippet(answer["endpoint"], env=answer["setup"]["env"]))
@@ -107,7 +109,9 @@ def test_installs_behind_nginx_as_the_manual_has_it(world: World, certificate: C
     install(world, kind, upstream, certificate, port, "/depsilo")
 
 
-def test_the_log_has_the_true_address_and_a_stranger_cannot_claim_another(world: World, certificate: Certificate) -> None:
+def test_the_log_has_the_true_address_and_a_stranger_cannot_claim_another(
+    world: World, certificate: Certificate
+) -> None:
     depsilo, port = secure(world, certificate, npm=serving(world, b"x"), server={"trusted_proxies": ["127.0.0.1"]})
     get(certificate.connect(port, source="127.0.0.9"), FILE, X_Forwarded_For="192.0.2.1")
     depsilo.stop()
@@ -129,7 +133,9 @@ def test_a_reply_in_progress_outlasts_a_stop(world: World, certificate: Certific
     assert depsilo.process.wait() == 0
 
 
-@pytest.mark.parametrize("framing", [b"Content-Length: 2000000\r\n\r\n", b"Transfer-Encoding: chunked\r\n\r\n1e8480\r\n"])
+@pytest.mark.parametrize(
+    "framing", [b"Content-Length: 2000000\r\n\r\n", b"Transfer-Encoding: chunked\r\n\r\n1e8480\r\n"]
+)
 def test_a_cut_reply_looks_cut(world: World, certificate: Certificate, framing: bytes) -> None:
     listener = world.cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
     files, origin, has_begun = f"127.0.0.1:{listener.getsockname()[1]}", world.origin(), threading.Event()
