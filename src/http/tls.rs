@@ -20,6 +20,7 @@ const HANDSHAKE_LIMIT: Duration = Duration::from_secs(10);
 const STALL_LIMIT: Duration = Duration::from_secs(120);
 /// A connection's last requests may be parsed after it has ended, and must not pass for local ones.
 const REMEMBERED_FOR: Duration = Duration::from_secs(5);
+const MAX_DISCARDED: u64 = 1 << 20;
 const REQUEST_BUFFER: usize = 4 * 1024;
 const REPLY_BUFFER: usize = 32 * 1024;
 
@@ -188,7 +189,8 @@ impl Relay {
         self.client.set_nonblocking(false)?;
         self.client.set_read_timeout(Some(Duration::from_millis(200)))?;
         let until = Instant::now() + Duration::from_secs(1);
-        while Instant::now() < until && self.client.read(&mut [0; REQUEST_BUFFER]).is_ok_and(|read| read > 0) {}
+        let mut rest = (&self.client).take(MAX_DISCARDED);
+        while Instant::now() < until && rest.read(&mut [0; REQUEST_BUFFER]).is_ok_and(|read| read > 0) {}
         Ok(())
     }
 }

@@ -16,8 +16,9 @@ impl Fetch {
     /// `own` is this node's entry, if that can be served. `None` leaves it to the upstream.
     pub(super) fn take_from_bucket(&mut self, resource: &Resource, own: Option<&Entry>) -> Option<Held> {
         let store = self.visit.engine.store.clone();
+        let bucket = store.bucket.as_ref()?;
         self.outcome = Outcome::Hit;
-        let taken = self.take(store.bucket.as_ref()?, resource, own).unwrap_or_else(|problem| {
+        let taken = self.take(bucket, resource, own).unwrap_or_else(|problem| {
             log::warn!("the bucket's copy of {} is not used: {problem}", resource.label());
             self.fill.end_transfer(Err(&problem));
             None
