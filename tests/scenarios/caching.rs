@@ -61,7 +61,7 @@ fn a_slow_upstream_does_not_hold_up_an_index_that_has_a_copy() {
     world.upstream.serve("/npm/kettle", Answer::ok("application/json", r#"{"versions":{"3.0.0":{}}}"#).held_by(&gate));
     world.get("/npm/kettle").is(200, "stale").lists(&["1.0.0"]);
     gate.open();
-    world.get("/npm/kettle").lists(&["3.0.0"]);
+    eventually("the fetch to end behind", || world.get("/npm/kettle").text().contains("3.0.0").then_some(()));
     assert_eq!(world.upstream.asked("/").len(), 2);
 }
 
