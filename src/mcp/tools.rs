@@ -152,7 +152,7 @@ pub fn call(context: &Context, name: &str, arguments: &Value) -> Result<Value, F
 }
 
 fn failure(problem: Problem) -> Value {
-    let error = [("error", problem.message.into()), ("code", problem.code.into())];
+    let error = [("error".into(), Value::from(problem.message)), ("code".into(), problem.code.into())];
     error.into_iter().chain(problem.fields).collect()
 }
 

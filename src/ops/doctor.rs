@@ -21,8 +21,6 @@ const EXAMINATIONS: &[(&str, Examination)] = &[
     ("Service", service),
     ("Database", database),
     ("Disk", |app| readiness::check_storage(app).and_then(|()| space(app))),
-    ("Disk", disk),
-    ("Cache size", cache_size),
     ("Bucket", super::bucket::examine),
     ("Other servers", super::peer::examine),
     ("Ecosystems", ecosystems),
