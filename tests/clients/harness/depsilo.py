@@ -64,6 +64,8 @@ class Depsilo:
             "DEPSILO_ADMIN_USERNAME": ADMIN["username"],
             "DEPSILO_ADMIN_PASSWORD": ADMIN["password"],
         }
+        self.project = ""
+        """The slug of the project that snippets are made for."""
         self.port = 0
         self.process: subprocess.Popen[bytes] | None = None
         self._login: str | None = None
@@ -145,8 +147,8 @@ class Depsilo:
         )
 
     def snippet(self, ecosystem: str, repository: str | None = None) -> Snippet:
-        query = f"?{urlencode({'repository': repository})}" if repository else ""
-        answer = self.get(f"/api/v1/setup/{ecosystem}{query}").json()
+        query = urlencode({"repository": repository or "", "project": self.project})
+        answer = self.get(f"/api/v1/setup/{ecosystem}?{query}").json()
         parts = {part: answer["setup"].get(part) or "" for part in ("env", "shell", "config")}
         return Snippet(answer["endpoint"], config_path=answer.get("config_path") or "", **parts)
 
