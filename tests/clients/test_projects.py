@@ -28,14 +28,14 @@ def assert_valid_boms(world: World, depsilo: Depsilo) -> set[str]:
 
 
 def test_installs_under_a_prefix_make_valid_boms(world: World) -> None:
-    kinds = [(pypi.PyPI, pypi.Uv), (npm.NpmRegistry, npm.Npm), (cargo.CargoRegistry, cargo.Cargo)]
-    upstreams = [world.upstream(upstream) for upstream, _ in kinds]
+    kinds: list[type[Client]] = [pypi.Uv, npm.Npm, cargo.Cargo]
+    upstreams = [world.upstream(kind.upstream_type) for kind in kinds]
     depsilo = world.depsilo(*upstreams)
     depsilo.project = depsilo.admin("POST", "projects", {"name": 'Web "Shop" <é>'})["slug"]
     assert assert_valid_boms(world, depsilo) == set()
 
-    for upstream, (_, client) in zip(upstreams, kinds, strict=True):
-        assert world.client(client, upstream, depsilo).install() == upstream.newer
+    for upstream, kind in zip(upstreams, kinds, strict=True):
+        assert world.client(kind, upstream, depsilo).install() == upstream.newer
 
     def all_counted() -> bool:
         return len(depsilo.admin("GET", "projects/1")["ecosystem_breakdown"]) == len(kinds)
