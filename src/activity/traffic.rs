@@ -19,9 +19,9 @@ impl Activity {
             .unwrap_or_default())
     }
 
-    /// The repository and the cause of the latest failed request.
+    /// The repository and the cause of the latest failed request, cut short because it may quote a client's path.
     pub fn last_failure(&self) -> Result<Option<(String, String)>> {
-        let query = "SELECT repository, coalesce(cause, 'status ' || status) FROM requests
+        let query = "SELECT repository, substr(coalesce(cause, 'status ' || status), 1, 400) FROM requests
                      WHERE id > (SELECT max(id) FROM requests) - ? AND (status >= 500 OR status = 429 OR NOT delivered)
                      ORDER BY id DESC LIMIT 1";
         self.database.read(|sql| sql.row(query, [SEARCHED_ROWS], |row| row.try_into()))

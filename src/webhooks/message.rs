@@ -32,6 +32,9 @@ pub const AUDITED: &[&Kind] = &[
     &Kind { name: "malware_warned", severity: "critical", title: "Malware served in warn mode" },
     &Kind { name: "tamper_detected", severity: "critical", title: "A published file has changed" },
     &Kind { name: "quarantine_blocked", severity: "warning", title: "A young release was refused" },
+    &Kind { name: "quarantine_warned", severity: "info", title: "A young release was served in warn mode" },
+    &Kind { name: "reserved_blocked", severity: "warning", title: "A reserved name was asked of another upstream" },
+    &Kind { name: "rule_blocked", severity: "warning", title: "A rule refused a package" },
 ];
 
 pub fn kinds() -> impl Iterator<Item = &'static Kind> {

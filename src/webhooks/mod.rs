@@ -15,6 +15,8 @@ use std::sync::Arc;
 
 const PLATFORMS: [&str; 5] = ["generic", "slack", "dingtalk", "wecom", "feishu"];
 const MAX_NAME: usize = 100;
+/// The original Depsilo's config files may name it. Advisories raise no alert here.
+const UNUSED_EVENT: &str = "vuln_critical";
 const MASK: &str = "/***";
 
 const MIGRATIONS: &[&str] = &["CREATE TABLE webhooks (
@@ -209,8 +211,11 @@ fn check_events(events: &Events) -> Result<String> {
         Events::List(names) => names.join(",").to_ascii_lowercase(),
     };
     let chosen: Vec<_> = text.split(',').map(str::trim).filter(|name| !name.is_empty()).collect();
+    if chosen.contains(&UNUSED_EVENT) {
+        log::warn!("the webhook event `{UNUSED_EVENT}` has no effect here");
+    }
     let known: Vec<_> = message::kinds().map(|kind| kind.name).collect();
-    match chosen.iter().find(|name| **name != "*" && !known.contains(name)) {
+    match chosen.iter().find(|name| !["*", UNUSED_EVENT].contains(name) && !known.contains(name)) {
         Some(name) => {
             Err(Problem::bad_request(format_args!("{name:?} is not an event; use * or {}", known.join(", "))))
         }
