@@ -13,8 +13,10 @@ mod auth;
 mod cache;
 mod node;
 mod projects;
+mod settings;
 mod setup;
 mod tokens;
+mod upstreams;
 mod users;
 mod webhooks;
 
@@ -40,8 +42,10 @@ const AREAS: &[&[Route]] = &[
     projects::ROUTES,
     cache::ROUTES,
     node::ROUTES,
+    settings::ROUTES,
     setup::ROUTES,
     tokens::ROUTES,
+    upstreams::ROUTES,
     users::ROUTES,
     webhooks::ROUTES,
 ];

@@ -33,6 +33,8 @@ const UNUSED_KEYS: &[&str] = &[
 #[derive(Clone, Debug, PartialEq)]
 pub enum Source {
     File,
+    /// Changed through the admin API. Its text is JSON.
+    Stored,
     /// With the variable's name.
     Environment(String),
     /// With the flag's name.
@@ -102,7 +104,7 @@ impl Config {
             merge(&mut table, DeTable::parse(line).expect("the line has been parsed before").into_inner());
         }
         let mut config: Self = file.read(Spanned::new(0..0, DeValue::Table(table)))?;
-        config.path = path.into();
+        (config.path, config.text, config.overrides) = (path.into(), text.into(), overrides.into());
         config.sources.extend(file.keys.iter().map(|(key, _)| (key.clone(), Source::File)));
         config.sources.extend(overrides.iter().map(|given| (given.key.clone(), given.source.clone())));
         config.warnings = unused.iter().map(|key| format!("{}: `{key}` has no effect here", path.display())).collect();
@@ -121,18 +123,34 @@ impl Config {
 
     /// Every single-valued setting, by dotted key. Secrets are masked.
     pub fn settings(&self) -> Vec<(String, Value)> {
-        fn flatten(key: String, value: Value, settings: &mut Vec<(String, Value)>) {
-            match value {
-                Value::Object(table) => {
-                    table.into_iter().for_each(|(name, value)| flatten(join(&key, &name), value, settings))
-                }
-                value => settings.push((key, value)),
-            }
-        }
-        let mut settings = Vec::new();
-        flatten(String::new(), serde_json::to_value(self).unwrap_or_default(), &mut settings);
-        settings
+        flatten_settings(serde_json::to_value(self).unwrap_or_default())
     }
+
+    /// The same file and upstreams, under other overrides.
+    pub fn with_overrides(&self, overrides: &[Override], ecosystems: &[&str]) -> Result<Self> {
+        let Self { upstreams, state_directory, overrides: own, .. } = self.clone();
+        Ok(Self {
+            upstreams,
+            state_directory,
+            overrides: own,
+            ..Self::parse(&self.path, &self.text, overrides, ecosystems)?
+        })
+    }
+}
+
+/// The values in nested tables, by dotted key.
+pub fn flatten_settings(tables: Value) -> Vec<(String, Value)> {
+    fn flatten(key: String, value: Value, settings: &mut Vec<(String, Value)>) {
+        match value {
+            Value::Object(table) => {
+                table.into_iter().for_each(|(name, value)| flatten(join(&key, &name), value, settings))
+            }
+            value => settings.push((key, value)),
+        }
+    }
+    let mut settings = Vec::new();
+    flatten(String::new(), tables, &mut settings);
+    settings
 }
 
 /// `DEPSILO_SERVER_PORT` for `server.port`, and so on.
@@ -152,6 +170,7 @@ impl Override {
         let text = self.text.trim();
         let literal = || serde_json::from_str(&text.to_lowercase()).unwrap_or_else(|_| Value::from(text));
         let value = match default.map(|(_, value)| value) {
+            _ if self.source == Source::Stored => serde_json::from_str(text).unwrap_or_default(),
             Some(Value::Bool(_)) if matches!(text, "0" | "1") => Value::from(text == "1"),
             Some(Value::Bool(_) | Value::Number(_)) => literal(),
             Some(Value::Array(_)) => text.split(',').map(str::trim).collect(),
@@ -162,12 +181,16 @@ impl Override {
             Ok(alone) => alone.check().err().map(|(_, rule)| rule.to_string()),
             Err(error) => Some(without_value(error.message())),
         };
-        let source = match &self.source {
+        fault.map_or(Ok(line), |fault| Err(Problem::bad_request(format_args!("{}: {fault}", self.source_name()))))
+    }
+
+    /// The variable or flag that gave it, or else its key.
+    pub fn source_name(&self) -> &str {
+        match &self.source {
             Source::Environment(variable) => variable,
-            Source::Flag(flag) => *flag,
-            Source::File => &self.key,
-        };
-        fault.map_or(Ok(line), |fault| Err(Problem::bad_request(format_args!("{source}: {fault}"))))
+            Source::Flag(flag) => flag,
+            Source::File | Source::Stored => &self.key,
+        }
     }
 }
 

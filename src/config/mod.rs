@@ -7,7 +7,7 @@ mod upstreams;
 mod values;
 mod webhooks;
 
-pub use load::{Override, Source, state_directory};
+pub use load::{Override, Source, flatten_settings, state_directory};
 pub use nodes::{Peer, Storage, StorageType, Tls};
 pub use upstreams::{UpstreamConfig, UpstreamSource};
 pub use values::{BaseUrl, Network, Secret, Span};
@@ -52,6 +52,12 @@ pub struct Config {
     /// Where each setting that is not at its default came from, by dotted key.
     #[serde(skip)]
     pub sources: BTreeMap<String, Source>,
+    /// What the environment and flags set.
+    #[serde(skip)]
+    pub overrides: Vec<Override>,
+    /// The config file as it was read.
+    #[serde(skip)]
+    text: String,
     #[serde(skip)]
     pub warnings: Vec<String>,
 }

@@ -1,6 +1,7 @@
 //! Upstreams as they are configured, and the sections of the file that name them.
 
 use super::Secret;
+use crate::digest::Digest;
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use std::path::PathBuf;
@@ -88,6 +89,17 @@ impl UpstreamConfig {
 
     pub fn ecosystem(&self) -> &str {
         self.repository.split_once('/').map_or(&self.repository, |(ecosystem, _)| ecosystem)
+    }
+
+    /// That of its row; one with no row has a large number that is the same at every start.
+    pub fn id(&self) -> i64 {
+        match self.source {
+            UpstreamSource::Api(id) | UpstreamSource::Adopted(id) => id,
+            UpstreamSource::Config | UpstreamSource::BuiltIn => {
+                let name = Digest::of(format!("{} {} {} {}", self.repository, self.name, self.origin(), self.priority));
+                ((1 << 40) | (name.short() >> 24)) as i64
+            }
+        }
     }
 
     /// Scheme, host and port: what may be shown to anyone.

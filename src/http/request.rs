@@ -79,11 +79,14 @@ impl Request {
     }
 
     /// The token of a Bearer `Authorization`, or the password of a Basic one, which is all that some clients can send.
+    /// cargo sends a token with no scheme, and `https://TOKEN@host` gives a name with no password.
     pub fn secret(&self) -> Option<Cow<'_, str>> {
-        let (scheme, credentials) = self.header("Authorization")?.split_once(' ')?;
+        let authorization = self.header("Authorization")?;
+        let (scheme, credentials) = authorization.split_once(' ').unwrap_or(("Bearer", authorization));
         if scheme.eq_ignore_ascii_case("Basic") {
             let pair = String::from_utf8(BASE64_STANDARD.decode(credentials.trim()).ok()?).ok()?;
-            return Some(pair.split_once(':')?.1.to_owned().into());
+            let (name, password) = pair.split_once(':')?;
+            return Some(if password.is_empty() { name } else { password }.to_owned().into());
         }
         scheme.eq_ignore_ascii_case("Bearer").then(|| credentials.trim().into())
     }

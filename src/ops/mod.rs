@@ -16,6 +16,7 @@ pub mod parent;
 pub mod peer;
 pub mod prompts;
 pub mod readiness;
+pub mod settings;
 pub mod setup;
 pub mod status;
 mod upkeep;
@@ -71,8 +72,8 @@ impl App {
         if config.server.offline {
             crate::upstream::go_offline();
         }
-        let config = Arc::new(Current::new(config));
         let database = Arc::new(Database::open(&database_path, Durability::Synced)?);
+        let config = Arc::new(Current::new(settings::restore(config, &database)?));
         database.migrate("upstreams", upstreams::MIGRATIONS)?;
         database.migrate("peers", peer::MIGRATIONS)?;
         let store = Arc::new(Store::open(config.clone())?);

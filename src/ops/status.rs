@@ -102,6 +102,7 @@ fn point(start: Time, totals: Totals) -> Value {
 pub(super) fn public_upstream(upstream: &Upstream) -> Value {
     let health = upstream.health();
     json!({
+        "id": upstream.config.id(),
         "name": upstream.name(),
         "adapter": upstream.config.ecosystem(),
         "url": upstream.config.origin(),

@@ -1,5 +1,6 @@
 //! The path dispatch: which part of the product answers a request.
 
+mod admission;
 mod metrics;
 mod origin;
 mod probes;
@@ -20,8 +21,9 @@ pub struct Server(pub Arc<App>);
 impl Handler for Server {
     fn at_once(&self, request: &Request) -> Option<Reply> {
         let origin = Origin::of(request, &self.0.config.get().server).ok()?;
+        let token = admission::admit(&self.0, request).ok()?;
         let scope = Scope::of(&self.0, request, &origin, request.path()).ok()?;
-        self.0.engine.serve_at_once(request, &asker(&origin, &scope))
+        self.0.engine.serve_at_once(request, &asker(&origin, &scope, token))
     }
 
     fn answer(&self, request: &mut Request) -> Reply {
@@ -47,15 +49,16 @@ impl Server {
         if let Some(page) = crate::web::serve(request) {
             return Ok(page);
         }
+        let token = admission::admit(app, request)?;
         let scope = Scope::of(app, request, &origin, &path)?;
-        let proxied = app.engine.serve(request, &asker(&origin, &scope))?;
+        let proxied = app.engine.serve(request, &asker(&origin, &scope, token))?;
         Ok(proxied.unwrap_or_else(|| Reply::text(404, "not found\n")))
     }
 }
 
-fn asker<'a>(origin: &Origin, scope: &'a Scope) -> Asker<'a> {
+fn asker<'a>(origin: &Origin, scope: &'a Scope, token: Option<i64>) -> Asker<'a> {
     Asker {
-        client: Client { address: origin.address, token: None, project: scope.project },
+        client: Client { address: origin.address, token, project: scope.project },
         server_url: &scope.server_url,
         path: scope.path,
     }

@@ -98,7 +98,7 @@ impl Store {
             Self::put_row(sql, &entry)
         })?;
         self.changed(&entry.repository, &entry.key);
-        self.has_grown.update(|has_grown| *has_grown = true);
+        self.wake_eviction();
         Ok(entry)
     }
 

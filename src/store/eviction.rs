@@ -63,6 +63,11 @@ impl Store {
         *self.has_grown.wait_at_most(limit, |has_grown| *has_grown) = false;
     }
 
+    /// Makes eviction look now, as after a change of the limits.
+    pub fn wake_eviction(&self) {
+        self.has_grown.update(|has_grown| *has_grown = true);
+    }
+
     /// Evicts if the store is over its threshold, or would be with `incoming` more bytes.
     pub fn make_room(&self, incoming: u64) -> Result<Removed> {
         let mut removed = Removed { entries: 0, bytes: self.sweep()? };

@@ -2,6 +2,8 @@
 
 mod harness;
 
+mod accounts;
+mod admin;
 mod agents;
 mod branches;
 mod caching;

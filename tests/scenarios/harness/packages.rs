@@ -32,7 +32,7 @@ pub fn tarball(name: &str, version: &str) -> Vec<u8> {
 }
 
 impl Upstream {
-    /// An unscoped npm package with these versions, the last as `latest`.
+    /// An npm package with these versions, the last as `latest`.
     pub fn publish_npm(&self, name: &str, versions: &[&str]) {
         let releases: Vec<_> = versions.iter().map(|version| (*version, LONG_AGO, tarball(name, version))).collect();
         self.publish_npm_releases(name, &releases);
@@ -51,7 +51,10 @@ impl Upstream {
             packument["dist-tags"]["latest"] = json!(version);
             self.serve(&path, Answer::file(content.clone()));
         }
-        self.serve(&format!("/npm/{name}"), Answer::ok("application/json", packument.to_string()));
+        self.serve(
+            &format!("/npm/{}", name.replace('/', "%2f")),
+            Answer::ok("application/json", packument.to_string()),
+        );
     }
 
     /// A PyPI project with one wheel. Returns the wheel's path on the server, and the upstream's path for it.

@@ -1,11 +1,16 @@
 //! Which upstreams are in force: those configured, those stored, and the defaults that fill the gaps.
 
+mod editing;
+
+pub use editing::{UpstreamFields, add, change, check, list, remove, store};
+
 use super::{App, adopt};
 use crate::clock;
 use crate::config::{Config, Secret, UpstreamConfig, UpstreamSource};
 use crate::database::Sql;
 use crate::ecosystems;
 use crate::problem::Result;
+use crate::sync::Lock;
 use rusqlite::Row;
 
 pub(super) const MIGRATIONS: &[&str] = &["CREATE TABLE upstreams (
@@ -29,9 +34,17 @@ const PYTORCH_PRESET: &str = "pytorch";
 
 /// Hands the engine the upstreams that are in force now.
 pub fn apply(app: &App) -> Result<()> {
+    // Of two changes at once, the one applied last must have been read last.
+    static APPLYING: Lock<()> = Lock::new(());
+    let _turn = APPLYING.lock();
+    app.engine.set_upstreams(in_force(app, stored(app)?)?);
+    Ok(())
+}
+
+fn in_force(app: &App, stored: Vec<UpstreamConfig>) -> Result<Vec<UpstreamConfig>> {
     let config = app.config.get();
     let (adopted, added): (Vec<_>, Vec<_>) =
-        stored(app)?.into_iter().partition(|upstream| matches!(upstream.source, UpstreamSource::Adopted(_)));
+        stored.into_iter().partition(|upstream| matches!(upstream.source, UpstreamSource::Adopted(_)));
     let mut upstreams = [config.upstreams.clone(), added].concat();
     let mut inherited = super::parent::upstreams(app)?;
     inherited.retain(|parent| upstreams.iter().all(|chosen| chosen.repository != parent.repository));
@@ -44,8 +57,7 @@ pub fn apply(app: &App) -> Result<()> {
             adopted.into_iter().chain(built_in(&config)).filter(|default| !is_set(default)).collect();
         upstreams.extend(defaults);
     }
-    app.engine.set_upstreams(upstreams);
-    Ok(())
+    Ok(upstreams)
 }
 
 /// Someone who has set an ecosystem's upstream does not expect defaults under paths of their own beside it.
