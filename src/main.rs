@@ -5,6 +5,7 @@ mod accounts;
 mod activity;
 mod agent_files;
 mod api;
+mod bundle;
 mod cli;
 mod clock;
 mod config;

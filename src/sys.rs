@@ -154,6 +154,29 @@ pub fn disk_space(path: &Path) -> io::Result<DiskSpace> {
     Ok(DiskSpace { total: bytes(stats.f_blocks), free: bytes(stats.f_bavail) })
 }
 
+/// Waits until all that was written to the file system of `file` is on its disk: one wait for any number of files.
+pub fn sync_file_system(file: &std::fs::File) -> io::Result<()> {
+    // SAFETY: neither call takes a pointer, and the descriptor is open.
+    #[cfg(target_os = "linux")]
+    if unsafe { libc::syncfs(file.as_raw_fd()) } != 0 {
+        return Err(io::Error::last_os_error());
+    }
+    #[cfg(not(target_os = "linux"))]
+    unsafe {
+        libc::sync()
+    };
+    file.sync_all()
+}
+
+/// Sets the disk to work on what was written to `file`, and does not wait for it.
+pub fn start_writing_out(_file: &std::fs::File) {
+    // SAFETY: the call takes no pointer, and the descriptor is open.
+    #[cfg(target_os = "linux")]
+    unsafe {
+        libc::sync_file_range(_file.as_raw_fd(), 0, 0, libc::SYNC_FILE_RANGE_WRITE)
+    };
+}
+
 /// What a descriptor number held when it was looked at.
 pub enum Descriptor {
     Closed,

@@ -9,6 +9,7 @@ mod route;
 
 mod activity;
 mod agents;
+mod air_gap;
 mod auth;
 mod cache;
 mod node;
@@ -18,6 +19,7 @@ mod setup;
 mod tokens;
 mod upstreams;
 mod users;
+mod warmup;
 mod webhooks;
 
 pub use access::admit;
@@ -38,6 +40,7 @@ const AREAS: &[&[Route]] = &[
     &[Route::get("admin/routes", Access::Read, list_routes)],
     activity::ROUTES,
     agents::ROUTES,
+    air_gap::ROUTES,
     auth::ROUTES,
     projects::ROUTES,
     cache::ROUTES,
@@ -47,6 +50,7 @@ const AREAS: &[&[Route]] = &[
     tokens::ROUTES,
     upstreams::ROUTES,
     users::ROUTES,
+    warmup::ROUTES,
     webhooks::ROUTES,
 ];
 

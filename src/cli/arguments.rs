@@ -23,6 +23,11 @@ impl Arguments {
         self.inner.contains(names)
     }
 
+    /// The first word, unless it is a flag.
+    pub fn subcommand(&mut self) -> Option<String> {
+        self.inner.subcommand().ok().flatten()
+    }
+
     /// The last value given.
     pub fn value(&mut self, names: impl Into<Keys>) -> Result<Option<String>> {
         Ok(self.values(names)?.pop())

@@ -2,6 +2,8 @@
 
 mod activate;
 mod arguments;
+mod backup;
+mod bundle;
 mod doctor;
 mod flush;
 mod healthcheck;
@@ -13,7 +15,9 @@ mod reset_password;
 mod serve;
 mod status;
 mod token;
+mod verify;
 mod version;
+mod warmup;
 
 use crate::problem::{Problem, Result};
 use arguments::Arguments;
@@ -37,7 +41,12 @@ const COMMANDS: &[Command] = &[
     activate::COMMAND,
     init_agent::COMMAND,
     prompt::COMMAND,
+    warmup::COMMAND,
+    bundle::COMMAND,
     flush::COMMAND,
+    verify::COMMAND,
+    backup::BACKUP,
+    backup::RESTORE,
     healthcheck::COMMAND,
     version::COMMAND,
 ];

@@ -9,7 +9,7 @@ mod webhooks;
 
 pub use load::{Override, Source, flatten_settings, state_directory};
 pub use nodes::{Peer, Storage, StorageType, Tls};
-pub use upstreams::{UpstreamConfig, UpstreamSource};
+pub use upstreams::{UpstreamConfig, UpstreamSource, check_path};
 pub use values::{BaseUrl, Network, Secret, Span};
 pub use webhooks::{Events, WebhookSettings};
 

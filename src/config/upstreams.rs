@@ -118,7 +118,7 @@ impl UpstreamConfig {
 }
 
 /// Repository names and paths end up in URLs and shell snippets.
-fn check_path(path: &str) -> Result<(), &'static str> {
+pub fn check_path(path: &str) -> Result<(), &'static str> {
     let is_plain = |segment: &str| {
         segment.starts_with(|c: char| c.is_ascii_alphanumeric())
             && segment.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._:".contains(&byte))

@@ -54,7 +54,7 @@ pub struct Locked {
 }
 
 /// Which of a release's files is meant.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Deserialize, serde::Serialize)]
 pub enum Artifact {
     /// The release's own archive. For PyPI, every file of the release that `hashes` allows.
     Release,
@@ -135,7 +135,7 @@ fn read(file_name: &str, text: &str) -> Result<Lockfile, Fault> {
 }
 
 /// UTF-16 is what Windows PowerShell makes of `pip freeze > requirements.txt`.
-fn decode(bytes: &[u8]) -> String {
+pub fn decode(bytes: &[u8]) -> String {
     let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
         String::from_utf16_lossy(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
     };

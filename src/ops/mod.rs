@@ -4,7 +4,9 @@ mod adopt;
 pub mod alerts;
 mod apt_sources;
 pub mod audit;
+pub mod backup;
 mod bucket;
+pub mod bundles;
 pub mod cache;
 pub mod dashboard;
 pub mod discover;
@@ -21,6 +23,7 @@ pub mod setup;
 pub mod status;
 mod upkeep;
 pub mod upstreams;
+pub mod warmup;
 
 use crate::accounts::Accounts;
 use crate::activity::Activity;
@@ -50,6 +53,7 @@ pub struct App {
     pub engine: Arc<Engine>,
     cleanup_plans: cache::cleanup::Plans,
     pub contacts: peer::Contacts,
+    pub warmup: warmup::jobs::Running,
     pub started: Instant,
     /// Locked for as long as this process owns the directory.
     _ownership: File,
@@ -68,7 +72,7 @@ impl App {
                 .create(directory)
                 .context(format_args!("cannot create {}", directory.display()))?;
         }
-        let ownership = take_ownership(&config)?;
+        let ownership = take_ownership(&config.state_directory)?;
         if config.server.offline {
             crate::upstream::go_offline();
         }
@@ -91,9 +95,12 @@ impl App {
             engine,
             cleanup_plans: Default::default(),
             contacts: peer::Contacts::default(),
+            warmup: Default::default(),
             started: Instant::now(),
             _ownership: ownership,
         };
+        app.store.catalogue.migrate("warmup", warmup::jobs::MIGRATIONS)?;
+        bundles::migrate(&app)?;
         upstreams::apply(&app)?;
         Ok(Arc::new(app))
     }
@@ -103,8 +110,8 @@ impl App {
     }
 }
 
-fn take_ownership(config: &Config) -> Result<File> {
-    let path = config.state_directory.join("depsilo.lock");
+fn take_ownership(state: &std::path::Path) -> Result<File> {
+    let path = state.join("depsilo.lock");
     let file = File::options()
         .create(true)
         .append(true)
@@ -115,10 +122,7 @@ fn take_ownership(config: &Config) -> Result<File> {
         Err(TryLockError::WouldBlock) => Err(Problem::new(
             409,
             "STATE_DIRECTORY_IN_USE",
-            format_args!(
-                "another Depsilo is using {}; stop it, or set DEPSILO_STATE_DIR",
-                config.state_directory.display()
-            ),
+            format_args!("another Depsilo is using {}; stop it, or set DEPSILO_STATE_DIR", state.display()),
         )),
         Err(TryLockError::Error(error)) => Err(error).context(format_args!("cannot lock {}", path.display())),
     }

@@ -10,7 +10,7 @@ use crate::clock;
 use crate::ecosystems::{Resource, Sources};
 use crate::http::{Body, Headers};
 use crate::problem::{Context, Problem, Result};
-use crate::store::{Class, Entry};
+use crate::store::{Class, Entry, IMPORTED};
 use crate::upstream::{Call, Response, Target, Upstream};
 use std::io::{self, Read};
 use std::sync::Arc;
@@ -129,7 +129,7 @@ impl Fetch {
         let mut headers = Headers::default().with("Accept", resource.accept).with("Accept-Encoding", encoding);
         self.visit.chain.sign(&mut headers);
         // One mirror's validators mean nothing to another.
-        let copy = copy.filter(|copy| copy.upstream == upstream.name());
+        let copy = copy.filter(|copy| copy.upstream == upstream.name() && copy.headers.get(IMPORTED).is_none());
         for (validator, condition) in [("ETag", "If-None-Match"), ("Last-Modified", "If-Modified-Since")] {
             copy.and_then(|copy| copy.headers.get(validator)).inspect(|value| headers.add(condition, value));
         }

@@ -25,7 +25,7 @@ pub use visit::{Held, Visit};
 use crate::activity::Activity;
 use crate::config::{Config, UpstreamConfig};
 use crate::digest::Digest;
-use crate::store::Store;
+use crate::store::{Layout, Store};
 use crate::sync::{Budget, Current, Epoch, Lock, Pool};
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -74,8 +74,8 @@ impl Engine {
     }
 
     /// Applies at once. Upstreams that are unchanged keep their health and connections.
-    pub fn set_upstreams(&self, upstreams: Vec<UpstreamConfig>) {
-        self.repositories.set(Repositories::new(upstreams, &self.repositories()));
+    pub fn set_upstreams(&self, upstreams: Vec<UpstreamConfig>, imported: &[Layout]) {
+        self.repositories.set(Repositories::new(upstreams, imported, &self.repositories()));
         self.forget_replies();
     }
 

@@ -1,9 +1,10 @@
 //! The table of repositories: which paths lead to which ecosystem and upstreams.
 
-use crate::config::UpstreamConfig;
+use crate::config::{UpstreamConfig, UpstreamSource};
 use crate::ecosystems::{self, Ecosystem, Place};
 use crate::http::CleanPath;
 use crate::problem::{Problem, Result};
+use crate::store::Layout;
 use crate::upstream::Upstream;
 use std::sync::Arc;
 
@@ -38,6 +39,31 @@ impl Repository {
         Self { name: name.into(), ecosystem, place, mounts, upstreams }
     }
 
+    /// Takes the paths that it had where its entries came from, unless this box's own settings say otherwise.
+    fn laid_out(mut self, imported: &[Layout], configs: &[UpstreamConfig]) -> Self {
+        let chosen = || {
+            configs
+                .iter()
+                .filter(|config| !matches!(config.source, UpstreamSource::BuiltIn | UpstreamSource::Adopted(_)))
+        };
+        let layout = imported.iter().find(|layout| layout.name == self.name);
+        let Some(layout) = layout.filter(|_| chosen().all(|config| config.repository != self.name)) else {
+            return self;
+        };
+        let prefix = self.ecosystem.about().prefix;
+        let is_free = |mount: &&String| {
+            let is_main =
+                |config: &UpstreamConfig| config.repository == self.ecosystem.about().name && config.mounts.is_empty();
+            !chosen().any(|config| config.mounts.contains(mount) || (*mount == prefix && is_main(config)))
+        };
+        let mut mounts: Vec<_> = layout.mounts.iter().filter(is_free).cloned().collect();
+        self.mounts.retain(|mount| !mounts.contains(mount));
+        mounts.append(&mut self.mounts);
+        self.mounts = mounts;
+        self.place.simple_path = self.place.simple_path.or(layout.simple_path.clone());
+        self
+    }
+
     /// The upstreams in the order to ask them: those that have just failed come last.
     pub(super) fn mirrors(&self) -> Result<Vec<&Arc<Upstream>>> {
         let mut mirrors: Vec<_> = self.upstreams.iter().collect();
@@ -59,14 +85,16 @@ pub struct Repositories(Vec<Arc<Repository>>);
 
 impl Repositories {
     /// Every ecosystem has its main repository, with or without an upstream.
-    pub(super) fn new(mut configs: Vec<UpstreamConfig>, previous: &Self) -> Self {
+    pub(super) fn new(mut configs: Vec<UpstreamConfig>, imported: &[Layout], previous: &Self) -> Self {
         configs.sort_by_key(|config| config.priority);
         let mut repositories = Vec::new();
         for ecosystem in ecosystems::ALL {
             let about = ecosystem.about();
             let mut names = vec![about.name];
-            for config in configs.iter().filter(|config| config.ecosystem() == about.name) {
-                names.extend(Some(config.repository.as_str()).filter(|name| !names.contains(name)));
+            let further =
+                configs.iter().map(|config| &config.repository).chain(imported.iter().map(|layout| &layout.name));
+            for name in further.filter(|name| name.split('/').next() == Some(about.name)) {
+                names.extend(Some(name.as_str()).filter(|name| !names.contains(name)));
             }
             for name in names {
                 let upstream = |config: &UpstreamConfig| {
@@ -75,7 +103,7 @@ impl Repositories {
                     kept.unwrap_or_else(|| Upstream::new(config.clone(), token_prefix).above(about.entry_points).into())
                 };
                 let upstreams = configs.iter().filter(|config| config.repository == name).map(upstream).collect();
-                repositories.push(Repository::new(*ecosystem, name, upstreams).into());
+                repositories.push(Repository::new(*ecosystem, name, upstreams).laid_out(imported, &configs).into());
             }
         }
         Self(repositories)

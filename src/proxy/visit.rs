@@ -31,6 +31,8 @@ pub struct Visit {
     pub(super) distrusts_copies: bool,
     pub(super) grounds: Lock<Grounds>,
     pub(super) chain: Chain,
+    /// The ids of the entries that it has used, where someone wants to know.
+    trail: Option<Arc<Lock<Vec<i64>>>>,
 }
 
 /// An answer holds while all its marks are current, and no longer than `valid_until`.
@@ -74,8 +76,18 @@ impl Visit {
             base,
             distrusts_copies: false,
             chain: Chain::default(),
+            trail: None,
             grounds,
         }
+    }
+
+    pub fn leaving_a_trail(self) -> Self {
+        Self { trail: Some(Arc::default()), ..self }
+    }
+
+    /// The entries that a server must hold to give the same answers offline, its companions' included.
+    pub fn trail(&self) -> Vec<i64> {
+        self.trail.as_ref().map(|trail| trail.lock().clone()).unwrap_or_default()
     }
 
     /// What a client's path and query, below the repository's URL, come to.
@@ -96,7 +108,7 @@ impl Visit {
             other.ecosystem.about().name == adapter.about().name && adapter.is_companion(&other.place)
         };
         let paths_in = |companion| {
-            let visit = Self::new(&self.engine, companion, String::new());
+            let visit = Self { trail: self.trail.clone(), ..Self::new(&self.engine, companion, String::new()) };
             adapter.paths_for(package, Some(version), &visit).map(|paths| (visit, paths))
         };
         repositories.all().iter().filter(is_companion).map(paths_in).collect()
@@ -144,6 +156,7 @@ impl Visit {
                 arriving => return Ok(arriving),
             },
         };
+        self.trail.iter().for_each(|trail| trail.lock().push(held.entry.id));
         self.expire_at(match judge(&held.entry) {
             _ if config.server.offline => NEVER,
             Freshness::Until(time) => time,

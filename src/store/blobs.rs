@@ -72,6 +72,17 @@ impl Blobs {
         Ok(Draft { file: file.into(), path, hasher: Hasher::new(Algorithm::Sha256), size: 0 })
     }
 
+    /// Dropping it removes what it holds.
+    pub(super) fn draft_directory(&self) -> io::Result<tempfile::TempDir> {
+        let drafts = self.root.join("drafts");
+        in_directory(&drafts, || tempfile::tempdir_in(&drafts))
+    }
+
+    /// Whether the blob's file is there and has the right hash, whatever its seal says.
+    pub fn is_sound(&self, blob: Blob) -> bool {
+        File::open(self.path(blob.digest)).and_then(Digest::of_reader).is_ok_and(|digest| digest == blob.digest)
+    }
+
     /// The blob's bytes, unless they are gone or damaged. May have to hash them.
     pub fn read(&self, blob: Blob) -> io::Result<Option<Body>> {
         let Some((file, is_trusted)) = self.look(blob)? else { return Ok(None) };
@@ -109,10 +120,15 @@ impl Blobs {
     }
 
     fn seal(&self, file: &File, blob: Blob) -> io::Result<()> {
-        self.slot(blob.digest).store(blob.digest.short(), Relaxed);
         if blob.size > SMALL {
             file.sync_data()?;
         }
+        self.seal_unsynced(file, blob)
+    }
+
+    /// The caller waits for the disk before it puts the file in place.
+    pub(super) fn seal_unsynced(&self, file: &File, blob: Blob) -> io::Result<()> {
+        self.slot(blob.digest).store(blob.digest.short(), Relaxed);
         file.set_modified(UNIX_EPOCH + Duration::from_secs(SEAL as u64))
     }
 
@@ -127,6 +143,15 @@ impl Blobs {
         let path = self.path(sealed.blob.digest);
         in_directory(path.parent().unwrap_or(&self.root), || fs::rename(&sealed.path, &path))?;
         sealed.path.keep().map(drop).map_err(|failure| failure.error)
+    }
+
+    /// Puts a sealed file in place, if there is one at `staged`. Says whether the blob's file is there now.
+    pub(super) fn adopt(&self, staged: &Path, blob: Blob) -> io::Result<bool> {
+        let path = self.path(blob.digest);
+        match in_directory(path.parent().unwrap_or(&self.root), || fs::rename(staged, &path)) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
+            _ => Ok(fs::metadata(path).is_ok_and(|file| file.len() == blob.size)),
+        }
     }
 
     pub(super) fn remove(&self, digest: Digest) -> io::Result<()> {

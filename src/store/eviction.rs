@@ -82,7 +82,7 @@ impl Store {
             return Ok(removed);
         }
         let mut excess = (usage.bytes + incoming).saturating_sub(usage.target);
-        while excess > 0 {
+        while excess > 0 && !self.is_staging() {
             let oldest = "SELECT id, size FROM entries WHERE NOT pinned ORDER BY used_at, id LIMIT ?";
             let oldest =
                 self.catalogue.read(|sql| sql.rows(oldest, [BATCH as i64], |row| <(i64, i64)>::try_from(row)))?;
@@ -131,8 +131,12 @@ impl Store {
     /// Deletes the blobs that nothing uses, and returns their size.
     fn sweep(&self) -> Result<u64> {
         let mut bytes = 0;
-        while self.catalogue.read(|sql| sql.value::<i64>("SELECT 1 FROM blobs WHERE uses = 0 LIMIT 1", []))?.is_some() {
+        let unused = "SELECT 1 FROM blobs WHERE uses = 0 LIMIT 1";
+        while !self.is_staging() && self.catalogue.read(|sql| sql.value::<i64>(unused, []))?.is_some() {
             self.catalogue.write(|sql| {
+                if self.is_staging() {
+                    return Ok(());
+                }
                 let delete = "DELETE FROM blobs WHERE digest IN (SELECT digest FROM blobs WHERE uses = 0 LIMIT ?) RETURNING digest, size";
                 for (digest, size) in sql.rows(delete, [BATCH as i64], |row| <(Digest, i64)>::try_from(row))? {
                     self.blobs.remove(digest)?;

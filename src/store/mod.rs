@@ -8,6 +8,9 @@ mod entries;
 mod eviction;
 mod facts;
 mod forms;
+mod inspection;
+mod merge;
+mod pins;
 mod wanted;
 
 pub use blobs::{Blob, Blobs, Draft, Sealed};
@@ -16,6 +19,7 @@ pub use entries::{Class, Entry};
 pub use eviction::{Removed, Usage};
 pub use facts::{Fact, Release};
 pub use forms::Form;
+pub use merge::{IMPORTED, Layout, MergeRules, Merged, Staging};
 pub use wanted::Wanted;
 
 use crate::config::Config;
@@ -38,6 +42,8 @@ pub struct Store {
     pub contents: Epoch,
     /// Set when something has been added since eviction last looked.
     has_grown: Lock<bool>,
+    /// How many `Staging`s there are.
+    stagings: Lock<usize>,
 }
 
 impl Store {
@@ -45,11 +51,21 @@ impl Store {
         let settings = config.get();
         let catalogue = Database::open(&settings.database_path().with_file_name("catalogue.db"), Durability::Lazy)?;
         catalogue.migrate("store", &[include_str!("schema-1.sql")])?;
+        catalogue.migrate("merge", merge::MIGRATIONS)?;
         catalogue.migrate("wanted", wanted::MIGRATIONS)?;
         let blobs = Blobs::open(settings.cache_path())?;
         let bucket = Bucket::open(&settings.storage, &catalogue)?;
         let epochs = (0..EPOCHS).map(|_| Epoch::default()).collect();
-        Ok(Self { catalogue, blobs, bucket, config, epochs, contents: Epoch::default(), has_grown: Lock::new(true) })
+        Ok(Self {
+            catalogue,
+            blobs,
+            bucket,
+            config,
+            epochs,
+            contents: Epoch::default(),
+            has_grown: Lock::new(true),
+            stagings: Lock::default(),
+        })
     }
 
     /// Stays current until the entry is next changed or removed.

@@ -62,6 +62,11 @@ impl Store {
         })
     }
 
+    /// Part of a transaction.
+    pub fn drop_held_from_wanted(sql: &rusqlite::Connection) -> Result<()> {
+        sql.run("DELETE FROM wanted WHERE (repository, key) IN (SELECT repository, key FROM entries)", []).map(drop)
+    }
+
     /// Returns how many there were.
     pub fn clear_wanted(&self) -> Result<usize> {
         self.catalogue.write(|sql| sql.run("DELETE FROM wanted", []))

@@ -37,7 +37,7 @@ pub fn apply(app: &App) -> Result<()> {
     // Of two changes at once, the one applied last must have been read last.
     static APPLYING: Lock<()> = Lock::new(());
     let _turn = APPLYING.lock();
-    app.engine.set_upstreams(in_force(app, stored(app)?)?);
+    app.engine.set_upstreams(in_force(app, stored(app)?)?, &app.store.imported_layouts()?);
     Ok(())
 }
 
