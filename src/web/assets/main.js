@@ -19,12 +19,16 @@ let latestVisit = 0;
 async function build() {
   const path = currentPath();
   isSetUp ||= !(await get("setup/status")).needs_setup;
-  if (isSetUp === (path === "setup")) return void navigate(isSetUp ? "admin" : "setup", { replace: true });
+  if (!isSetUp && path !== "setup") return void navigate("setup", { replace: true });
 
   const route = routes().find((each) => each.path === path);
   if (!route) throw new Error(t("There is no such page."));
   const isAdmin = path.startsWith("admin");
-  if (isAdmin && !(session.user ??= await signedInUser())) return { title: t("Sign in"), frame: publicFrame(signIn()) };
+  if (isSetUp && path !== "") {
+    session.user ??= await signedInUser();
+    if (!session.user) return { title: t("Sign in"), frame: publicFrame(signIn()) };
+    if (!isAdmin && !session.user.can_write) return void navigate("admin", { replace: true });
+  }
 
   const [page] = await Promise.all([route.load(), loadEcosystems()]);
   const content = page.default();

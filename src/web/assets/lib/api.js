@@ -41,6 +41,16 @@ export async function send(method, path, body, headers = {}) {
 }
 
 /**
+ * Adds an item to a collection, or with an id replaces that item.
+ * @param {string} collection
+ * @param {number | null | undefined} id
+ * @param {object} item
+ */
+export function save(collection, id, item) {
+  return id ? send("PUT", `${collection}/${id}`, item) : send("POST", collection, item);
+}
+
+/**
  * Saves an answer as a file. A link could not carry the token.
  * @param {string} path
  * @param {Query} query

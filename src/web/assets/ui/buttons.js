@@ -41,6 +41,15 @@ export function writeButton(label, action, look) {
 }
 
 /**
+ * A button that saves an answer of the API as a file.
+ * @param {string} label
+ * @param {() => Promise<void>} save
+ */
+export function downloadButton(label, save) {
+  return button(label, save, { icon: "download" });
+}
+
+/**
  * @param {import("./icons.js").IconName} name
  * @param {string} label
  * @param {() => unknown} action

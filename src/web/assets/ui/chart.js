@@ -4,12 +4,14 @@ import { fill, h, svg, withShare } from "../lib/dom.js";
 import { NONE } from "../lib/format.js";
 import { language } from "../lib/language.js";
 
+/** @typedef {{name: string, tone: string, values: (number | null)[]}} Series */
+
 /**
  * @typedef {object} Chart
  * @property {string} label
  * @property {"bars" | "line"} kind Bars are stacked; a line shows the first series.
  * @property {Date[]} times
- * @property {{name: string, tone: string, values: (number | null)[]}[]} series
+ * @property {Series[]} series
  * @property {(value: number) => string} format
  * @property {number} [unit] What the axis counts in, when that is 1024 and not 1000.
  */
@@ -39,7 +41,7 @@ export function timeChart(chart) {
   );
 }
 
-/** @param {{name: string, tone: string}[]} series */
+/** @param {Series[]} series */
 export function legend(series) {
   return series.map(({ name, tone }) => h("span", { class: `key ${tone}` }, name));
 }

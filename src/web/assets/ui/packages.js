@@ -17,9 +17,8 @@ export function packageLink(ecosystem, name, version) {
   return [link, version && h("span", { class: "muted" }, version)];
 }
 
-/** @param {string} parameter The API calls it `ecosystem` on some routes and `adapter_type` on others. */
-export function ecosystemFilter(parameter) {
-  return choiceFilter(parameter, t("Ecosystem"), [["", t("All ecosystems")], ...ecosystemChoices()]);
+export function ecosystemFilter() {
+  return choiceFilter("ecosystem", t("Ecosystem"), [["", t("All ecosystems")], ...ecosystemChoices()]);
 }
 
 /** @param {string} [chosen] */

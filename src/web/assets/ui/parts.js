@@ -13,7 +13,7 @@ import { icon } from "./icons.js";
  * @param {Content[]} actions
  */
 export function pageHead(title, summary, ...actions) {
-  const text = h("div", {}, h("h1", {}, title), h("p", {}, summary));
+  const text = h("div", {}, h("h1", {}, title), summary && h("div", { class: "summary" }, summary));
   return h("div", { class: "page-head" }, text, h("div", { class: "row" }, actions));
 }
 
@@ -96,6 +96,16 @@ export function tiles(figures) {
  */
 export function meter(share, tone = "plain") {
   return withShare(h("span", { class: `meter ${tone}` }), share);
+}
+
+/**
+ * The title of a page below another, which it links to.
+ * @param {string} path
+ * @param {string} parent
+ * @param {string} title
+ */
+export function subpageTitle(path, parent, title) {
+  return [h("a", { href: href(path) }, parent), h("span", { class: "slash", "aria-hidden": "true" }, " / "), title];
 }
 
 /**

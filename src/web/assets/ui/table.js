@@ -18,7 +18,7 @@ import { region } from "./region.js";
 
 /**
  * @template Row
- * @typedef {{items: Row[], total: number, total_is_lower_bound?: boolean}} Page
+ * @typedef {{items: Row[], total: number, total_is_capped?: boolean, searched_from_id?: number | null}} Page
  */
 
 export const PAGE_SIZE = 25;
@@ -63,10 +63,12 @@ export function listing({ load, columns, empty, filters = [], actions, refreshAf
 
   /** @param {Page<Row>} found */
   function draw(found) {
-    if (found.items.length > 0) return [table(found.items, columns), pager(page, found, goTo)];
+    const limit = Boolean(found.searched_from_id) && t("Older entries were searched only for a package of exactly this name.");
+    const note = limit && h("div", { class: "pager" }, limit);
+    if (found.items.length > 0) return [table(found.items, columns), pager(page, found, goTo), note];
     if (page > 1) return emptyState(t("Nothing on this page"), "", button(t("First page"), () => goTo(1)));
     const isFiltered = filters.some(({ name, value }) => value && name !== "sort");
-    return isFiltered ? emptyState(t("Nothing matches"), t("Try a shorter search or fewer filters.")) : empty;
+    return isFiltered ? emptyState(t("Nothing matches"), limit || t("Try a shorter search or fewer filters.")) : empty;
   }
 
   for (const filter of filters) {
@@ -80,12 +82,9 @@ export function listing({ load, columns, empty, filters = [], actions, refreshAf
   return Object.assign(h("div", {}, toolbar, rows), { reload: rows.reload, chosen });
 }
 
-/**
- * @param {string} name
- * @param {string} label
- */
-export function searchFilter(name, label) {
-  return input(name, { type: "search", placeholder: label, "aria-label": label, value: currentQuery()[name] });
+/** @param {string} label */
+export function searchFilter(label) {
+  return input("search", { type: "search", placeholder: label, "aria-label": label, value: currentQuery().search });
 }
 
 /**
@@ -104,13 +103,13 @@ export function choiceFilter(name, label, choices) {
  * @param {Page<unknown>} found
  * @param {(page: number) => unknown} goTo
  */
-function pager(page, { items, total, total_is_lower_bound: isCut }, goTo) {
+function pager(page, { items, total, total_is_capped: isCut }, goTo) {
   const first = (page - 1) * PAGE_SIZE + 1;
   const range = { first, last: first + items.length - 1, total };
   const previous = button(t("Previous"), () => goTo(page - 1), { kind: "small" });
   const next = button(t("Next"), () => goTo(page + 1), { kind: "small" });
   previous.disabled = page === 1;
   next.disabled = range.last >= total && !isCut;
-  const position = isCut ? t("{first}–{last} of more than {total}", range) : t("{first}–{last} of {total}", range);
+  const position = isCut ? t("{first}–{last} of {total} or more", range) : t("{first}–{last} of {total}", range);
   return h("div", { class: "pager" }, position, total > PAGE_SIZE && h("div", { class: "row" }, previous, next));
 }
