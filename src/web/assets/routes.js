@@ -26,6 +26,7 @@ export function routes() {
     { path: "admin/policy", title: t("Policy"), icon: "shield", group: t("Supply chain"), load: () => import("./pages/admin/policy.js") },
     { path: "admin/policy/held", title: t("Held releases"), load: () => import("./pages/admin/policy/held.js") },
     { path: "admin/policy/malware", title: t("Malware"), load: () => import("./pages/admin/policy/malware.js") },
+    { path: "admin/policy/tampering", title: t("Changed files"), load: () => import("./pages/admin/policy/tampering.js") },
     { path: "admin/policy/exposure", title: t("Exposure"), load: () => import("./pages/admin/policy/exposure.js") },
     { path: "admin/projects", title: t("Projects"), icon: "folder", load: () => import("./pages/admin/projects.js") },
     { path: "admin/projects/project", title: t("Project"), load: () => import("./pages/admin/projects/project.js") },

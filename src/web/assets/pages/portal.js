@@ -8,7 +8,7 @@ import { t } from "../lib/language.js";
 import { currentQuery, href, updateQuery } from "../lib/navigation.js";
 import { agentSettings } from "../ui/agents.js";
 import { segments } from "../ui/forms.js";
-import { badge, callout, card, emptyState, padded, pageHead, tiles, twoLines } from "../ui/parts.js";
+import { badge, callout, card, emptyState, padded, pageHead, serverText, tiles, twoLines } from "../ui/parts.js";
 import { region } from "../ui/region.js";
 import { snippet } from "../ui/snippet.js";
 import { table } from "../ui/table.js";
@@ -82,7 +82,7 @@ function snippets({ setup, config_path: path, review_required: needsReview }) {
     needsReview && callout("info", t("These settings change the whole machine. Read them before you apply them.")),
     h("div", { class: "alternatives" }, offered.flatMap((way, index) => [index > 0 && h("small", {}, t("or")), way])),
     setup.verify && snippet(t("Then check that it works"), setup.verify),
-    setup.note && h("p", { class: "muted", lang: "en" }, setup.note),
+    setup.note && h("p", { class: "muted" }, serverText(setup.note)),
   ];
 }
 

@@ -3,7 +3,7 @@
 import { fill, h, uniqueId } from "../lib/dom.js";
 import { t } from "../lib/language.js";
 import { messageOf } from "./buttons.js";
-import { callout } from "./parts.js";
+import { callout, serverText } from "./parts.js";
 
 /** @typedef {import("../lib/dom.js").Content} Content */
 /** @typedef {import("../lib/dom.js").Attributes} Attributes */
@@ -94,7 +94,7 @@ export function form({ submit, kind = "primary", beside }, fields, action) {
     try {
       await action(valuesOf(element));
     } catch (error) {
-      fill(problem, callout("bad", messageOf(error)));
+      fill(problem, callout("bad", serverText(messageOf(error))));
     }
     submitButton.ariaBusy = null;
   }

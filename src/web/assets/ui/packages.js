@@ -29,14 +29,12 @@ export function ecosystemField(chosen) {
 /**
  * Fields named `ecosystem`, `package` and `version`.
  * @param {{ecosystem?: string, package?: string, version?: string}} release
- * @param {{needsVersion?: boolean}} [options]
  */
-export function releaseFields(release, { needsVersion = false } = {}) {
-  const version = input("version", { value: release.version, required: needsVersion, placeholder: !needsVersion && t("Optional") });
+export function releaseFields(release) {
   return fieldRow(
     ecosystemField(release.ecosystem),
     field(t("Package"), input("package", { value: release.package, required: true })),
-    field(t("Version"), version),
+    field(t("Version"), input("version", { value: release.version, placeholder: t("Optional") })),
   );
 }
 

@@ -73,6 +73,14 @@ export function code(text) {
 }
 
 /**
+ * A sentence from the server, which marks commands and keys with backticks.
+ * @param {string} text
+ */
+export function serverText(text) {
+  return h("span", {}, text.split("`").map((part, index) => (index % 2 ? code(part) : part)));
+}
+
+/**
  * Labelled values. Those that are absent are left out.
  * @param {[string, Content][]} pairs
  */

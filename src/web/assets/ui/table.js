@@ -21,7 +21,9 @@ import { region } from "./region.js";
  * @typedef {{items: Row[], total: number, total_is_capped?: boolean, searched_from_id?: number | null}} Page
  */
 
-export const PAGE_SIZE = 25;
+/** @typedef {{page: number, page_size: number, search?: string, ecosystem?: string}} ListQuery */
+
+const PAGE_SIZE = 25;
 const TYPING_PAUSE_MS = 250;
 
 /**
@@ -41,15 +43,16 @@ export function table(rows, columns, whenEmpty) {
 /**
  * @template Row
  * @param {object} parts
- * @param {(query: Record<string, string | number>) => Promise<Page<Row>>} parts.load
+ * @param {(query: ListQuery) => Promise<Page<Row>>} parts.load
  * @param {Column<Row>[]} parts.columns
  * @param {Content} parts.empty What to show when there is nothing, even unfiltered.
  * @param {(HTMLInputElement | HTMLSelectElement)[]} [parts.filters] Each is named after its query parameter.
  * @param {Content} [parts.actions]
  * @param {() => number | false} [parts.refreshAfter]
+ * @param {string} [parts.pageParameter] Two listings on one page need one each.
  */
-export function listing({ load, columns, empty, filters = [], actions, refreshAfter }) {
-  let page = Math.max(1, Number.parseInt(currentQuery().page) || 1);
+export function listing({ load, columns, empty, filters = [], actions, refreshAfter, pageParameter = "page" }) {
+  let page = Math.max(1, Number.parseInt(currentQuery()[pageParameter]) || 1);
   let typing = 0;
   const chosen = () => Object.fromEntries(filters.map(({ name, value }) => [name, value.trim()]));
 
@@ -57,7 +60,7 @@ export function listing({ load, columns, empty, filters = [], actions, refreshAf
   function goTo(number) {
     if (!rows.isConnected) return;
     page = number;
-    updateQuery({ ...chosen(), page: page > 1 && page });
+    updateQuery({ ...chosen(), [pageParameter]: page > 1 && page });
     rows.reload();
   }
 
@@ -79,7 +82,20 @@ export function listing({ load, columns, empty, filters = [], actions, refreshAf
   }
   const rows = region(() => load({ ...chosen(), page, page_size: PAGE_SIZE }), draw, refreshAfter);
   const toolbar = filters.length > 0 && h("div", { class: "toolbar" }, filters, h("div", { class: "row" }, actions));
-  return Object.assign(h("div", {}, toolbar, rows), { reload: rows.reload, chosen });
+  return Object.assign(h("div", { class: "listing" }, toolbar, rows), { reload: rows.reload, chosen });
+}
+
+/**
+ * One page of a list that the API gives whole.
+ * @template Row
+ * @param {Row[]} rows
+ * @param {ListQuery} query
+ * @param {(row: Row) => string} searchedText
+ * @returns {Page<Row>}
+ */
+export function pageOf(rows, { page, search = "" }, searchedText) {
+  const found = rows.filter((row) => searchedText(row).toLowerCase().includes(search.toLowerCase()));
+  return { items: found.slice((page - 1) * PAGE_SIZE, page * PAGE_SIZE), total: found.length };
 }
 
 /** @param {string} label */

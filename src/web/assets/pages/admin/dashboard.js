@@ -9,7 +9,7 @@ import { currentQuery, href, updateQuery } from "../../lib/navigation.js";
 import { legend, timeChart } from "../../ui/chart.js";
 import { segments } from "../../ui/forms.js";
 import { packageLink } from "../../ui/packages.js";
-import { badge, card, emptyState, meter, padded, pageHead, tiles } from "../../ui/parts.js";
+import { badge, card, emptyState, meter, padded, pageHead, serverText, tiles } from "../../ui/parts.js";
 import { region } from "../../ui/region.js";
 import { table } from "../../ui/table.js";
 
@@ -121,17 +121,9 @@ function findings({ checks }) {
   const levels = { fail: ["bad", t("Failing")], warn: ["warn", t("Warning")], ok: ["good", t("OK")], info: ["plain", t("Note")] };
   const worstFirst = Object.keys(levels).flatMap((level) => checks.filter((check) => check.level === level));
   const items = worstFirst.map(({ name, level, message, hint }) =>
-    h("li", {}, badge(...levels[level]), h("div", { lang: "en" }, h("strong", {}, name), " ", message, hint && h("small", {}, withCode(hint)))),
+    h("li", {}, badge(...levels[level]), h("div", {}, h("strong", {}, name), " ", serverText(message), hint && h("small", {}, serverText(hint)))),
   );
   return h("ul", { class: "findings", tabindex: 0, "aria-label": t("Health checks") }, items);
-}
-
-/**
- * The server marks commands and keys with backticks.
- * @param {string} text
- */
-function withCode(text) {
-  return text.split("`").map((part, index) => (index % 2 ? h("code", {}, part) : part));
 }
 
 /** @param {{top_packages: TopPackage[]}} figures */
