@@ -16,12 +16,13 @@ import { callout } from "./parts.js";
  */
 export function openDialog(title, content, kind = "") {
   const heading = h("h2", { id: uniqueId() }, title);
+  const dialog = h("dialog", { class: kind, "aria-labelledby": heading.id });
   const head = h("div", { class: "row spread" }, heading, iconButton("close", t("Close"), () => dialog.close()));
-  const dialog = h("dialog", { class: kind, "aria-labelledby": heading.id }, h("div", { class: "stack" }, head, content));
+  dialog.append(h("div", { class: "stack" }, head, content));
   dialog.addEventListener("close", () => dialog.remove());
   document.body.append(dialog);
   dialog.showModal();
-  const firstField = dialog.querySelector("input, select, textarea");
+  const firstField = dialog.querySelector("[autofocus]") ?? dialog.querySelector("input, select, textarea");
   if (firstField instanceof HTMLElement) firstField.focus();
   return dialog;
 }

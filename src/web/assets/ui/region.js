@@ -11,7 +11,7 @@ import { callout } from "./parts.js";
  * @template Data
  * @param {() => Promise<Data>} load
  * @param {(data: Data) => import("../lib/dom.js").Content} draw
- * @param {(data: Data | undefined) => number | false} [refreshAfter] Seconds until it loads again by itself, if ever.
+ * @param {(data: Data | undefined) => number | false | undefined} [refreshAfter] Seconds until it loads again by itself, if ever.
  * @returns {Region}
  */
 export function region(load, draw, refreshAfter = () => false) {
