@@ -19,6 +19,7 @@ pub const ROUTES: &[Route] = &[
     Route::post("admin/cache/cleanup", Write, clean_up),
     Route::get("packages", Read, list_packages),
     Route::get("packages/{type}/{name*}", Read, package),
+    Route::delete("packages/{type}/{name*}", Write, remove_package),
 ];
 
 fn filter<'a>(call: &'a Call) -> Result<Filter<'a>> {
@@ -63,4 +64,11 @@ fn list_packages(call: &mut Call) -> Result<Reply> {
 
 fn package(call: &mut Call) -> Result<Reply> {
     ok(packages::detail(call.app, ecosystems::named(call.parameter("type"))?, call.parameter("name"))?)
+}
+
+fn remove_package(call: &mut Call) -> Result<Reply> {
+    let (ecosystem, name) = (ecosystems::named(call.parameter("type"))?, call.parameter("name").to_owned());
+    let (entries, bytes) = packages::remove(call.app, ecosystem, &name)?;
+    (call.record.ecosystem, call.record.package) = (ecosystem.about().name.into(), name);
+    ok(json!({ "deleted": entries, "reclaimed_bytes": bytes }))
 }

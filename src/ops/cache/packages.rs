@@ -64,8 +64,7 @@ pub fn detail(app: &App, ecosystem: Ecosystem, name: &str) -> Result<Value> {
         let totals = sql.row(totals, (&name, about.name), |row| <(i64, i64, i64)>::try_from(row))?;
         Ok((totals, sql.rows(files, (&name, about.name, MAX_FILES), read)?))
     })?;
-    let missing = || Problem::not_found(format_args!("the cache has nothing of the {} package {name:?}", about.title));
-    let (file_count, bytes, hits) = totals.ok_or_else(missing)?;
+    let (file_count, bytes, hits) = totals.ok_or_else(|| not_held(ecosystem, &name))?;
     let is_ordered = |version: &str| !version.is_empty() && about.order.compare(version, version).is_some();
     files.sort_by(|(a, _), (b, _)| match (is_ordered(a), is_ordered(b)) {
         (true, true) => about.order.compare(b, a).unwrap_or(std::cmp::Ordering::Equal),
@@ -79,6 +78,22 @@ pub fn detail(app: &App, ecosystem: Ecosystem, name: &str) -> Result<Value> {
         "file_count": file_count,
         "versions": files.into_iter().map(|(_, file)| file).collect::<Vec<_>>(),
     }))
+}
+
+/// Removes every entry of a package, pinned or not. Returns how many went, and the bytes that this freed.
+pub fn remove(app: &App, ecosystem: Ecosystem, name: &str) -> Result<(u64, u64)> {
+    let name = ecosystem.normalize(name);
+    let query = "SELECT id FROM entries WHERE package = ? AND ecosystem = ? AND package != ''";
+    let ids = app.store.catalogue.read(|sql| sql.rows(query, (&name, ecosystem.about().name), |row| row.get(0)))?;
+    if ids.is_empty() {
+        return Err(not_held(ecosystem, &name));
+    }
+    app.store.withdraw(&ids)?;
+    app.store.remove(&ids).map(|removed| (removed.entries, removed.bytes))
+}
+
+fn not_held(ecosystem: Ecosystem, name: &str) -> Problem {
+    Problem::not_found(format_args!("the cache has nothing of the {} package {name:?}", ecosystem.about().title))
 }
 
 pub fn distribution(app: &App) -> Result<Value> {

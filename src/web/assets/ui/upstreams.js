@@ -38,8 +38,8 @@ import { table } from "./table.js";
 
 const REFRESH_SECONDS = 10;
 
-/** @returns {import("./region.js").Region} */
 export function upstreamOverview() {
+  /** @type {Reload} */
   const reload = () => overview.reload();
   /** @param {{items: Upstream[], missing: string[]}} found */
   const draw = ({ items, missing }) => [
