@@ -5,10 +5,11 @@
 //! - apt probes for files that an archive need not have, so 404s are routine.
 //! - A package is fetched from the path that was asked for. Its name and version come from the file's name.
 
-use super::signed::{confirm_root, signature_of, split_folder};
+use super::signed::{Listed, confirm_root, each_stanza, newest_of, signature_of, split_folder, unpacked};
 use super::*;
 use crate::digest::Algorithm;
 use crate::http::encode_path;
+use crate::problem::IfFound;
 use crate::upstream::Target;
 
 pub struct Apt;
@@ -88,6 +89,45 @@ impl Adapter for Apt {
 
     fn refusal(&self, problem: Problem) -> Reply {
         plain_refusal(problem)
+    }
+
+    /// `package` is `SUITE/COMPONENT/ARCHITECTURE/NAME`, or `FOLDER/NAME` in a flat archive.
+    fn paths_for(&self, package: &str, version: Option<&str>, view: &dyn View) -> Result<Vec<String>> {
+        let (folder, name) = split_folder(package);
+        let lists = match folder.split_terminator('/').collect::<Vec<_>>()[..] {
+            [ref suite @ .., component, architecture] if !suite.is_empty() => {
+                [&format!("binary-{architecture}/Packages"), "binary-all/Packages", "i18n/Translation-en"]
+                    .map(|list| format!("dists/{}/{component}/{list}", suite.join("/")))
+                    .to_vec()
+            }
+            _ => vec![format!("{folder}Packages")],
+        };
+        let unknown = format!("{package} lies in no suite; name it as SUITE/COMPONENT/ARCHITECTURE/NAME");
+        let (root, _) = release_above(&lists[0], view).ok_or(Problem::not_found(unknown))?;
+        let read = |key: &String| view.read(&self.resolve(index(key.clone()), view)?).if_found();
+        let (mut keys, mut files) = (vec![root.key.clone()], Vec::new());
+        let signature = format!("{}.gpg", root.key);
+        if split_folder(&root.key).1 == "Release" && read(&signature)?.is_some() {
+            keys.push(signature);
+        }
+        for list in &lists {
+            // apt takes the first form that the Release offers. Container images prefer gzip, so both are kept.
+            let forms = [".xz", ".gz", ""].map(|ending| format!("{list}{ending}"));
+            let mut held = None;
+            for form in forms {
+                if let Some(document) = if held.is_some() && form == *list { None } else { read(&form)? } {
+                    keys.push(form);
+                    held = Some(document);
+                }
+            }
+            let Some(document) = held.filter(|_| list.ends_with("Packages")) else { continue };
+            each_stanza(unpacked(&document)?, ["Package", "Version", "Filename"], |[listed, version, file]| {
+                let file = || Listed { version: version.into(), key: file.trim_start_matches("./").into() };
+                files.extend((listed == name).then(file));
+            })?;
+        }
+        keys.extend(newest_of(files, Order::Debian, package, version)?);
+        Ok(keys.iter().map(|key| encode_path(key)).collect())
     }
 
     fn setup(&self, endpoint: &Endpoint) -> Setup {
@@ -215,6 +255,16 @@ mod tests {
             let by_hash = format!("{}by-hash/SHA256/{}", split_folder(&key).0, Digest::of("index"));
             assert_eq!(index.from, [Target::Path(by_hash), Target::Path(key)]);
         }
+    }
+
+    #[test]
+    fn warmup_takes_the_release_the_list_and_the_newest_file() {
+        let stanza = |version| format!("Package: tea\nVersion: 1:{version}\nFilename: pool/tea_{version}_all.deb\n\n");
+        let (root, list) = ("dists/x/InRelease", "dists/x/main/binary-arm64/Packages");
+        let shelf = Shelf::new(&Apt).holding(root, "", "").holding(list, "", stanza("10-1") + &stanza("9-1"));
+        let paths = |version| Apt.paths_for("x/main/arm64/tea", version, &shelf).unwrap();
+        assert_eq!(paths(None), [root, list, "pool/tea_10-1_all.deb"]);
+        assert_eq!(paths(Some("9"))[2], "pool/tea_9-1_all.deb");
     }
 
     #[test]

@@ -3,14 +3,17 @@
 //! An adapter says what a path means and what a document holds. It touches no socket, file or clock: when it needs
 //! another document it asks `Sources`, and the engine does the rest.
 
+mod alpine;
 mod apt;
 mod cargo;
 mod composer;
 mod conda;
 mod cran;
 mod document;
+mod files;
 mod go;
 mod helm;
+mod huggingface;
 mod json;
 mod maven;
 mod npm;
@@ -18,6 +21,7 @@ mod nuget;
 mod oci;
 mod pypi;
 mod resource;
+mod rpm;
 mod rubygems;
 mod setup;
 mod signed;
@@ -51,8 +55,12 @@ pub static ALL: &[Ecosystem] = &[
     &nuget::NuGet,
     &conda::Conda,
     &cran::Cran,
+    &alpine::Alpine,
     &helm::Helm,
+    &huggingface::HuggingFace,
     &oci::Oci,
+    &rpm::Rpm,
+    &files::Files,
 ];
 
 pub fn named(name: &str) -> Result<Ecosystem> {
@@ -93,6 +101,8 @@ pub struct About {
     pub aliases: &'static [&'static str],
     /// An upstream's 401 or 403 is an answer about the package, and not an outage.
     pub passes_denials: bool,
+    /// How a client's `Authorization` starts when it is the upstream's own kind of token, and may be passed on.
+    pub client_token_prefix: Option<&'static str>,
     /// Upstream headers that are stored and sent on, besides the content type and validators.
     pub kept_headers: &'static [&'static str],
     /// What stands before an upstream's token in `Authorization`.
@@ -115,6 +125,7 @@ impl About {
         entry_points: &[],
         aliases: &[],
         passes_denials: false,
+        client_token_prefix: None,
         kept_headers: &[],
         token_prefix: "Bearer ",
         osv: None,

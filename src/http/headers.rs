@@ -48,6 +48,14 @@ impl Headers {
         self.iter().filter(|(field, _)| names.iter().any(|name| name.eq_ignore_ascii_case(field))).collect()
     }
 
+    /// The query of the `Link` to a listing's next page.
+    pub fn next_page(&self) -> Option<&str> {
+        let fields = self.iter().filter(|(name, _)| name.eq_ignore_ascii_case("Link"));
+        let links = fields.flat_map(|(_, links)| links.split('<')).filter_map(|link| link.split_once('>'));
+        let mut next = links.filter(|(_, relation)| relation.replace('"', "").contains("rel=next"));
+        next.find_map(|(url, _)| Some(url.split_once('?')?.1))
+    }
+
     pub fn append(&mut self, more: &Self) {
         self.0.push_str(&more.0);
     }

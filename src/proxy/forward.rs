@@ -20,10 +20,17 @@ impl Visit {
         self.require_network()?;
         let mut headers = request.headers().collect::<Headers>().only(&PASSED_UP);
         self.chain.sign(&mut headers);
-        let call =
-            Call { method: if request.is_read() { "GET" } else { "POST" }, target, headers: &headers, body: &body };
         let mut failure = None;
         for upstream in self.repository.mirrors()? {
+            let mut headers = headers.clone();
+            // Where clients have accounts of their own, an arbitrary route must not speak for the server's.
+            let is_anonymous =
+                self.repository.ecosystem.about().client_token_prefix.is_some() && !upstream.config.is_parent;
+            if let Some(credentials) = self.own_credentials(request, upstream).or(is_anonymous.then_some("")) {
+                headers.add("Authorization", credentials);
+            }
+            let call =
+                Call { method: if request.is_read() { "GET" } else { "POST" }, target, headers: &headers, body: &body };
             match upstream.call(call).and_then(|response| self.relay(upstream, response)) {
                 Ok(reply) => return Ok(reply),
                 Err(problem) if chain::is_refusal(&problem) => return Err(problem),

@@ -23,6 +23,7 @@ pub fn freshness(entry: &Entry, resource: &Resource, index_ttl: i64, now: Time) 
     let ttl = match (entry.blob, resource.class) {
         (None, _) => ABSENCE_TTL.min(index_ttl),
         (Some(_), Class::Immutable) => return Freshness::Until(NEVER),
+        (Some(blob), _) if resource.size.is_some_and(|size| size != blob.size) => return Freshness::Superseded,
         _ if is_vouched_for => return if matches { Freshness::Until(NEVER) } else { Freshness::Superseded },
         _ => index_ttl,
     };

@@ -10,6 +10,7 @@ mod freshness;
 mod gate;
 mod hot;
 mod offline;
+mod private;
 mod probe;
 mod relayed;
 mod repositories;

@@ -45,6 +45,12 @@ impl Visit {
         let length = response.length().filter(|length| response.status == 200 && *length >= STREAM_FROM)?;
         Some((self.passed_on(resource, &response.headers), Body::unsent(length)))
     }
+
+    fn head(&self, upstream: &Upstream, target: &Target, resource: &Resource) -> Result<Response> {
+        let mut headers = Headers::default().with("Accept", resource.accept).with("Accept-Encoding", "identity");
+        self.chain.sign(&mut headers);
+        upstream.call(Call { method: "HEAD", ..Call::get(target, &headers) })
+    }
 }
 
 impl Fetch {
@@ -73,10 +79,4 @@ impl Fetch {
         let entry = self.visit.engine.store.put(entry, None)?;
         Ok(Some(Held { entry, outcome: Outcome::Revalidated, cause: None, body: None }))
     }
-}
-
-fn head(visit: &Visit, upstream: &Upstream, target: &Target, resource: &Resource) -> Result<Response> {
-    let mut headers = Headers::default().with("Accept", resource.accept).with("Accept-Encoding", "identity");
-    visit.chain.sign(&mut headers);
-    upstream.call(Call { method: "HEAD", ..Call::get(target, &headers) })
 }

@@ -27,14 +27,7 @@ impl Visit {
 
     /// Points the link to a listing's next page back here, and drops every other, since each leads to the upstream.
     pub(super) fn keep_links_here(&self, path: &CleanPath, headers: &mut Headers) {
-        if headers.get("Link").is_none() {
-            return;
-        }
-        let fields = headers.iter().filter(|(name, _)| name.eq_ignore_ascii_case("Link"));
-        let links = fields.flat_map(|(_, links)| links.split('<')).filter_map(|link| link.split_once('>'));
-        let mut next = links.filter(|(_, relation)| relation.replace('"', "").contains("rel=next"));
-        let query = next.find_map(|(url, _)| Some(url.split_once('?')?.1.to_owned()));
-        drop(next);
+        let query = headers.next_page().map(String::from);
         headers.remove("Link");
         if let Some(query) = query {
             let path: Vec<_> = path.segments().into_iter().map(encode_segment).collect();

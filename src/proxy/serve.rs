@@ -157,7 +157,14 @@ impl Visit {
                 account.is_about(&resource);
                 let resource = self.settle(resource)?;
                 account.is_about(&resource);
-                let (mut headers, body) = self.content(request, &resource, account)?;
+                let (mut headers, body) = match self.content(request, &resource, account) {
+                    Ok(content) => content,
+                    Err(problem) => {
+                        let reply = self.ask_as_client(request, &resource, problem)?;
+                        account.outcome = Outcome::Miss;
+                        return Ok(reply);
+                    }
+                };
                 headers.add("Accept-Ranges", "bytes");
                 let is_permanent = resource.class == Class::Immutable && resource.form.is_none();
                 // `private` keeps a shared cache in front from serving what policy has come to refuse.

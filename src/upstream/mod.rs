@@ -194,7 +194,11 @@ impl Upstream {
                 return Ok(response);
             };
             url = response.url.join(location).map_err(|_| "it redirects to something that is no URL")?;
-            carried.append(&response.headers.iter().filter(|(name, _)| name.starts_with("x-")).collect());
+            response
+                .headers
+                .iter()
+                .filter(|(name, _)| name.starts_with("x-"))
+                .for_each(|(name, value)| carried.set(name, value));
             if response.status == 303 && call.method != "HEAD" {
                 (call.method, call.body) = ("GET", &[]);
             }
