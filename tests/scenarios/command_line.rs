@@ -63,6 +63,7 @@ fn upstreams_are_adopted_from_the_machines_tools_once_and_without_credentials() 
         std::fs::set_permissions(path, PermissionsExt::from_mode(0o755)).unwrap();
     };
     write("bin/npm", format!("#!/bin/sh\necho {}/from-npm/", url.replace("//", "//user:hunter2@")));
+    write("bin/apt-get", format!("#!/bin/sh\necho {url}/debian/ a\necho {url}/debian-security/ a-security"));
     write(
         "bin/pip",
         format!(
@@ -77,7 +78,7 @@ fn upstreams_are_adopted_from_the_machines_tools_once_and_without_credentials() 
         world.with_variable("PATH", tools.to_str().unwrap()).with_variable("DEPSILO_SERVER_DEFAULT_UPSTREAMS", "true");
     for _start in ["first", "with the tools gone"] {
         world.restart(&[]);
-        for path in ["from-npm/", "from-pip/simple/", "from-cargo/"] {
+        for path in ["from-npm/", "from-pip/simple/", "from-cargo/", "debian/", "debian-security/"] {
             assert!(world.log().contains(&format!("{url}/{path} (adopted from this machine)")), "{path}");
         }
         let _ = std::fs::remove_dir_all(&tools);

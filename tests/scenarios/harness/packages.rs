@@ -31,6 +31,15 @@ pub fn tarball(name: &str, version: &str) -> Vec<u8> {
     format!("the tarball of {name} {version}").into_bytes()
 }
 
+/// An Alpine index that lists kettle 1.0-r0 with this size.
+pub fn apk_index(size: usize) -> Vec<u8> {
+    let text = format!("P:kettle\nV:1.0-r0\nS:{size}\n\n");
+    let (mut archive, mut header) = (tar::Builder::new(Vec::new()), tar::Header::new_ustar());
+    header.set_size(text.len() as u64);
+    archive.append_data(&mut header, "APKINDEX", text.as_bytes()).unwrap();
+    gzip(&archive.into_inner().unwrap())
+}
+
 impl Upstream {
     /// An npm package with these versions, the last as `latest`.
     pub fn publish_npm(&self, name: &str, versions: &[&str]) {
