@@ -41,7 +41,7 @@ impl Visit {
             return None;
         }
         let from = if self.repository.has_parent() { &self.locate_at_parent(resource).ok()? } else { resource };
-        let response = head(self, self.repository.mirrors().ok()?[0], from.from.first()?, resource).ok()?;
+        let response = self.head(self.repository.mirrors().ok()?[0], from.from.first()?, resource).ok()?;
         let length = response.length().filter(|length| response.status == 200 && *length >= STREAM_FROM)?;
         Some((self.passed_on(resource, &response.headers), Body::unsent(length)))
     }
@@ -65,7 +65,7 @@ impl Fetch {
         if !resource.is_probed || resource.checksum.is_some() {
             return Ok(None);
         }
-        let response = head(&self.visit, upstream, target, resource)?;
+        let response = self.visit.head(upstream, target, resource)?;
         let checksum = self.visit.repository.ecosystem.promised_checksum(resource, &response.headers);
         let twin = self.visit.twin(resource, checksum.as_ref().filter(|_| response.status == 200))?;
         let Some(twin) = twin else { return Ok(None) };
