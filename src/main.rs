@@ -18,6 +18,7 @@ mod http;
 mod lockfile;
 mod mcp;
 mod ops;
+mod policy;
 mod problem;
 mod projects;
 mod proxy;

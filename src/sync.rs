@@ -106,6 +106,10 @@ impl Budget {
         Share { budget: self, amount }
     }
 
+    pub fn is_in_use(&self) -> bool {
+        *self.used.lock() > 0
+    }
+
     pub fn try_take(&self, amount: u64) -> Option<Share<'_>> {
         let mut used = self.used.lock();
         (*used + amount <= self.total).then(|| {

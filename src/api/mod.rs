@@ -11,9 +11,12 @@ mod activity;
 mod agents;
 mod air_gap;
 mod auth;
+mod blocklist;
 mod cache;
 mod node;
 mod projects;
+mod quarantine;
+mod rules;
 mod settings;
 mod setup;
 mod tokens;
@@ -43,9 +46,12 @@ const AREAS: &[&[Route]] = &[
     air_gap::ROUTES,
     auth::ROUTES,
     projects::ROUTES,
+    blocklist::ROUTES,
     cache::ROUTES,
     node::ROUTES,
     settings::ROUTES,
+    quarantine::ROUTES,
+    rules::ROUTES,
     setup::ROUTES,
     tokens::ROUTES,
     upstreams::ROUTES,

@@ -3,6 +3,7 @@
 mod activate;
 mod arguments;
 mod backup;
+mod blocklist;
 mod bundle;
 mod doctor;
 mod flush;
@@ -18,6 +19,7 @@ mod token;
 mod verify;
 mod version;
 mod warmup;
+mod why;
 
 use crate::problem::{Problem, Result};
 use arguments::Arguments;
@@ -38,6 +40,8 @@ const COMMANDS: &[Command] = &[
     reset_password::COMMAND,
     status::COMMAND,
     doctor::COMMAND,
+    why::COMMAND,
+    blocklist::COMMAND,
     activate::COMMAND,
     init_agent::COMMAND,
     prompt::COMMAND,

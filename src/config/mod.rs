@@ -3,12 +3,14 @@
 mod load;
 mod nodes;
 mod registries;
+mod supply_chain;
 mod upstreams;
 mod values;
 mod webhooks;
 
 pub use load::{Override, Source, flatten_settings, state_directory};
 pub use nodes::{Peer, Storage, StorageType, Tls};
+pub use supply_chain::{Blocklist, Mode, Moment, SupplyChain, Undated};
 pub use upstreams::{UpstreamConfig, UpstreamSource, check_path};
 pub use values::{BaseUrl, Network, Secret, Span};
 pub use webhooks::{Events, WebhookSettings};
@@ -35,6 +37,7 @@ pub struct Config {
     pub cache: Cache,
     pub auth: Auth,
     pub access_log: AccessLog,
+    pub supply_chain: SupplyChain,
     pub extra_index_presets: ExtraIndexPresets,
     #[serde(skip_serializing)]
     extra_indexes: Vec<upstreams::ExtraIndex>,

@@ -3,7 +3,7 @@
 //! To add one, write an `Examination` and list it in `EXAMINATIONS`. It reads what is known already: it asks no
 //! upstream and changes nothing.
 
-use super::{App, readiness, status};
+use super::{App, policy_checks, readiness, status};
 use crate::VERSION;
 use crate::clock::{self, HOUR, Time};
 use crate::config::Cache;
@@ -25,6 +25,9 @@ const EXAMINATIONS: &[(&str, Examination)] = &[
     ("Other servers", super::peer::examine),
     ("Ecosystems", ecosystems),
     ("Upstreams", upstreams),
+    ("Policy", policy_checks::policy),
+    ("Malware list", policy_checks::malware_list),
+    ("Policy alerts", policy_checks::alerts),
     ("Recent traffic", hit_rate),
     ("Recent failures", failures),
 ];

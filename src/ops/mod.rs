@@ -1,22 +1,27 @@
 //! What people ask of the product, apart from how they ask. The API, MCP and the CLI are thin faces on this.
 
 mod adopt;
+pub mod advisories;
 pub mod alerts;
 mod apt_sources;
 pub mod audit;
 pub mod backup;
+pub mod blocklist;
 mod bucket;
 pub mod bundles;
 pub mod cache;
 pub mod dashboard;
 pub mod discover;
 pub mod doctor;
+pub mod explain;
 pub mod first_run;
 pub mod logs;
 pub mod paging;
 pub mod parent;
 pub mod peer;
+mod policy_checks;
 pub mod prompts;
+pub mod quarantine;
 pub mod readiness;
 pub mod settings;
 pub mod setup;
@@ -29,6 +34,7 @@ use crate::accounts::Accounts;
 use crate::activity::Activity;
 use crate::config::Config;
 use crate::database::{Database, Durability};
+use crate::policy::Policy;
 use crate::problem::{Context, Problem, Result};
 use crate::projects::Projects;
 use crate::proxy::Engine;
@@ -50,6 +56,7 @@ pub struct App {
     pub webhooks: Arc<Webhooks>,
     pub store: Arc<Store>,
     pub activity: Arc<Activity>,
+    pub policy: Arc<Policy>,
     pub engine: Arc<Engine>,
     cleanup_plans: cache::cleanup::Plans,
     pub contacts: peer::Contacts,
@@ -83,7 +90,8 @@ impl App {
         let store = Arc::new(Store::open(config.clone())?);
         let activity = Arc::new(Activity::open(config.clone(), database.clone())?);
         let accounts = Accounts::open(database.clone())?;
-        let engine = Engine::new(config.clone(), store.clone(), activity.clone());
+        let policy = Arc::new(Policy::open(config.clone(), database.clone())?);
+        let engine = Engine::new(config.clone(), store.clone(), activity.clone(), policy.clone());
         let app = Self {
             projects: Projects::open(database.clone())?,
             webhooks: Webhooks::open(database.clone())?,
@@ -92,6 +100,7 @@ impl App {
             accounts,
             store,
             activity,
+            policy,
             engine,
             cleanup_plans: Default::default(),
             contacts: peer::Contacts::default(),

@@ -50,6 +50,7 @@ impl App {
             let is_full = app.store.usage().is_ok_and(|usage| usage.bytes > usage.threshold);
             report("write the request totals", if is_full { app.write_tallies() } else { Ok(()) });
             report("evict", app.store.make_room(0).and_then(|_| app.store.trim_absent()));
+            report("start a sync of the malware list", super::blocklist::sync_if_due(&app));
             if (clock::now() - trimmed_at).abs() >= HOUR {
                 trimmed_at = clock::now();
                 report("trim the request log", app.activity.trim());
@@ -74,6 +75,7 @@ impl App {
         for database in [&self.database, &self.store.catalogue, &self.activity.database] {
             database.shrink();
         }
+        self.policy.advisories.shrink();
         sys::release_memory();
     }
 }

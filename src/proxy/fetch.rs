@@ -33,7 +33,9 @@ impl Fetch {
     /// `seen` is the entry that the first client found wanting.
     pub fn run(mut self, resource: Resource, seen: Option<Entry>) -> Result<Held> {
         let (store, ttl) = (self.visit.engine.store.clone(), self.visit.engine.config.get().cache.ttl_index.0);
+        self.visit.confine_to_source_of(&resource.package);
         let current = store.entry(&self.visit.repository.name, &resource.key)?;
+        let current = current.filter(|entry| self.visit.admits(&resource.package, &entry.upstream));
         let state = |entry: &Option<Entry>| entry.as_ref().map(|entry| (entry.blob, entry.checked_at));
         // Another fill may have ended between that client's look and the start of this one.
         if state(&current) != state(&seen)
@@ -94,7 +96,7 @@ impl Fetch {
     /// A failure moves on to the next mirror. A 404 does not.
     fn ask_mirrors(&self, resource: &Resource, copy: Option<&Entry>) -> Result<Answer> {
         let mut first_failure = None;
-        for upstream in self.visit.repository.mirrors()? {
+        for upstream in self.visit.mirrors(&resource.package)? {
             let (mut failure, mut headers) = (None, Headers::default());
             for target in &resource.from {
                 match self.ask(upstream, target, resource, copy) {
@@ -177,6 +179,7 @@ impl Fetch {
             return self.confirm(copy.clone());
         }
         self.scan(resource, &entry, body.clone()).map_err(blame)?;
+        self.visit.check_against_first_sight(resource, blob.digest, upstream.name())?;
         if blob.size >= LARGE {
             self.fill.end_transfer(Ok(()));
         }

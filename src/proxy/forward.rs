@@ -21,7 +21,7 @@ impl Visit {
         let mut headers = request.headers().collect::<Headers>().only(&PASSED_UP);
         self.chain.sign(&mut headers);
         let mut failure = None;
-        for upstream in self.repository.mirrors()? {
+        for upstream in self.mirrors("")? {
             let mut headers = headers.clone();
             // Where clients have accounts of their own, an arbitrary route must not speak for the server's.
             let is_anonymous =

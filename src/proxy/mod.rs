@@ -1,6 +1,7 @@
 //! The engine: one request's life, for every ecosystem. `serve.rs` tells that life from start to end.
 
 mod chain;
+mod dating;
 mod download;
 mod fetch;
 mod fill;
@@ -14,11 +15,14 @@ mod private;
 mod probe;
 mod relayed;
 mod repositories;
+mod reserved;
 mod serve;
 mod shared;
+mod tamper;
 mod vast;
 mod visit;
 
+pub use dating::Reach;
 pub use repositories::{Repositories, Repository};
 pub use serve::Asker;
 pub use visit::{Held, Visit};
@@ -26,6 +30,7 @@ pub use visit::{Held, Visit};
 use crate::activity::Activity;
 use crate::config::{Config, UpstreamConfig};
 use crate::digest::Digest;
+use crate::policy::Policy;
 use crate::store::{Layout, Store};
 use crate::sync::{Budget, Current, Epoch, Lock, Pool};
 use std::collections::{HashMap, HashSet};
@@ -40,6 +45,7 @@ pub struct Engine {
     config: Arc<Current<Config>>,
     store: Arc<Store>,
     activity: Arc<Activity>,
+    policy: Arc<Policy>,
     repositories: Current<Repositories>,
     routing: Epoch,
     hot: hot::Hot,
@@ -54,11 +60,17 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub fn new(config: Arc<Current<Config>>, store: Arc<Store>, activity: Arc<Activity>) -> Arc<Self> {
+    pub fn new(
+        config: Arc<Current<Config>>,
+        store: Arc<Store>,
+        activity: Arc<Activity>,
+        policy: Arc<Policy>,
+    ) -> Arc<Self> {
         Arc::new(Self {
             config,
             store,
             activity,
+            policy,
             repositories: Current::default(),
             routing: Epoch::default(),
             hot: hot::Hot::default(),

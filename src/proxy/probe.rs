@@ -28,6 +28,7 @@ impl Visit {
         let (store, query) = (&self.engine.store, format!("SELECT {} FROM entries WHERE {filter}", Entry::COLUMNS));
         let values = (self.repository.ecosystem.about().name, &resource.package, &self.repository.name, digest);
         let twin = store.catalogue.read(|sql| sql.row(&query, values, Entry::from_row))?;
+        let twin = twin.filter(|twin| self.admits(&resource.package, &twin.upstream));
         Ok(twin.filter(|twin| twin.blob.is_some_and(|blob| matches!(store.blobs.read(blob), Ok(Some(_))))))
     }
 
@@ -41,7 +42,7 @@ impl Visit {
             return None;
         }
         let from = if self.repository.has_parent() { &self.locate_at_parent(resource).ok()? } else { resource };
-        let response = self.head(self.repository.mirrors().ok()?[0], from.from.first()?, resource).ok()?;
+        let response = self.head(self.mirrors(&resource.package).ok()?[0], from.from.first()?, resource).ok()?;
         let length = response.length().filter(|length| response.status == 200 && *length >= STREAM_FROM)?;
         Some((self.passed_on(resource, &response.headers), Body::unsent(length)))
     }

@@ -74,6 +74,10 @@ impl Repository {
         Ok(mirrors)
     }
 
+    pub fn upstream_names(&self) -> impl Iterator<Item = &str> {
+        self.upstreams.iter().map(|upstream| upstream.name())
+    }
+
     /// What to do about having no upstream.
     pub fn remedy(&self) -> String {
         format!("start the server with --upstream {}=URL", self.name)

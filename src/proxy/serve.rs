@@ -49,7 +49,7 @@ impl Engine {
             return Ok(None);
         };
         let mut visit = Visit::new(self, repository, format!("{}/{mount}", asker.server_url));
-        visit.chain = Chain::of(request);
+        (visit.chain, visit.client) = (Chain::of(request), Some(asker.client));
         visit.rely_on(routing);
 
         let ecosystem = repository.ecosystem;

@@ -37,6 +37,9 @@ impl Fetch {
         }
         let Some(record) = bucket.find(repository, &resource.key) else { return Ok(None) };
         let mut entry = record.entry(self.entry_for(resource, ""));
+        if !self.visit.admits(&resource.package, &entry.upstream) {
+            return Ok(None);
+        }
         let outcome = match judge(&entry) {
             Freshness::Until(_) if entry.blob.is_some() || own.is_none() => Outcome::Hit,
             // It spares the download if the upstream confirms it, and is better than nothing if the upstream is down.
@@ -57,6 +60,7 @@ impl Fetch {
                 }
             })?;
             self.scan(resource, &entry, draft.body())?;
+            self.visit.check_against_first_sight(resource, blob.digest, &entry.upstream)?;
             body = Some(draft.body());
             content = Some(store.blobs.finish(draft).map_err(cannot_store)?);
         }

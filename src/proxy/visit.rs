@@ -4,8 +4,9 @@
 use super::chain::{Chain, is_refusal};
 use super::fill::{Arrival, Transfer};
 use super::freshness::{Freshness, freshness};
+use super::gate::Sieve;
 use super::{Engine, Repository};
-use crate::activity::Outcome;
+use crate::activity::{Client, Outcome};
 use crate::clock::{self, NEVER, Time};
 use crate::ecosystems::{Ask, Document, Place, Release, Resource, Route, Sources};
 use crate::http::{Body, CleanPath};
@@ -33,6 +34,11 @@ pub struct Visit {
     pub(super) chain: Chain,
     /// The ids of the entries that it has used, where someone wants to know.
     trail: Option<Arc<Lock<Vec<i64>>>>,
+    /// For the audit log. `None` when the server itself asks.
+    pub(super) client: Option<Client>,
+    pub(super) sieve: Lock<Option<Sieve>>,
+    /// The upstream that the package being worked on is reserved for.
+    pub(super) private_source: Lock<Option<String>>,
 }
 
 /// An answer holds while all its marks are current, and no longer than `valid_until`.
@@ -78,6 +84,9 @@ impl Visit {
             chain: Chain::default(),
             trail: None,
             grounds,
+            client: None,
+            sieve: Lock::default(),
+            private_source: Lock::default(),
         }
     }
 
@@ -141,6 +150,7 @@ impl Visit {
             .iter()
             .for_each(|index| self.rely_on(self.engine.store.mark(&self.repository.name, &index.key)));
         let mut copy = self.engine.store.entry(&self.repository.name, &resource.key)?;
+        copy.take_if(|entry| !self.admits(&resource.package, &entry.upstream));
         let judge = |entry: &Entry| freshness(entry, resource, config.cache.ttl_index.0, clock::now());
         if copy.as_ref().is_none_or(|entry| entry.blob.is_none() || judge(entry) == Freshness::Superseded) {
             copy = self.adopt_twin(resource)?.or(copy);
@@ -174,7 +184,7 @@ impl Visit {
     ) -> Result<Obtained> {
         let fill = self.engine.fill(&self.repository, resource, copy, &self.chain);
         let Some(entry) = fallback.filter(|_| need != Need::Refresh) else {
-            return Ok(match fill?.wait(need == Need::Stream) {
+            return Ok(match fill?.wait(need == Need::Stream && !self.is_suspect(resource)) {
                 Arrival::Begun(transfer) => Obtained::Arriving(transfer),
                 Arrival::Done(result) => Obtained::Held(result?.into()),
             });
@@ -225,6 +235,9 @@ impl Visit {
     }
 
     fn read_as(&self, resource: &Resource, need: Need) -> Result<Document> {
+        if let Some(private) = self.private_visit(resource) {
+            return private.read_as(resource, need);
+        }
         let (held, body) = self.open(resource, self.hold(resource, need)?)?;
         Ok(self.document(&held.entry, body))
     }
@@ -248,8 +261,10 @@ impl Sources for Visit {
     }
 
     fn listing(&self, file: &Resource) -> Result<Option<Release>> {
-        let known =
-            || Ok(self.engine.store.fact(&self.repository.name, &file.package, &file.key)?.map(|fact| fact.release));
+        let known = || {
+            let fact = self.engine.store.fact(&self.repository.name, &file.package, &file.key)?;
+            Ok(fact.filter(|fact| self.admits(&file.package, &fact.upstream)).map(|fact| fact.release))
+        };
         let Some(index) = &file.listed_in else { return known() };
         if !self.distrusts_copies
             && let Some(release) = known()?

@@ -67,6 +67,16 @@ pub fn prometheus(app: &App) -> Result<Reply> {
     out.family("cache_size_bytes", "gauge", "Disk used by the cache.").sample("", &[], app.store.usage()?.bytes);
     let files: u64 = app.store.holdings()?.iter().map(|holding| holding.entries).sum();
     out.family("cache_files_total", "gauge", "Indexes and files in the cache.").sample("", &[], files);
+    out.family("policy_decisions_total", "counter", "Requests that policy refused, warned of or let past an override.");
+    for (action, count) in app.policy.counts() {
+        out.sample("", &[("action", action)], count);
+    }
+    out.family("policy_rules", "gauge", "Allow and deny rules.").sample("", &[], app.policy.book().rules().count());
+    let feeds = app.policy.advisories.feeds().unwrap_or_default();
+    out.family("malware_records", "gauge", "Packages on the malware list.");
+    feeds.iter().for_each(|feed| out.sample("", &[("adapter_type", &feed.ecosystem)], feed.malware));
+    out.family("malware_list_updated_seconds", "gauge", "The Unix time of the last sync or import that succeeded.");
+    feeds.iter().for_each(|feed| out.sample("", &[("adapter_type", &feed.ecosystem)], feed.updated_at));
     out.family("log_rows_dropped_total", "counter", "Requests that were counted but not logged.").sample(
         "",
         &[],

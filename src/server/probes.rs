@@ -14,6 +14,7 @@ pub fn ready(app: &App) -> Reply {
     let (database, storage) = (readiness::check_databases(app).is_ok(), readiness::check_storage(app).is_ok());
     let word = |is_ready| if is_ready { "ready" } else { "unavailable" };
     let (status, summary) = if database && storage { (200, "ready") } else { (503, "not_ready") };
-    let body = json!({ "status": summary, "version": VERSION, "checks": { "database": word(database), "storage": word(storage) } });
+    let checks = json!({ "database": word(database), "storage": word(storage) });
+    let body = json!({ "status": summary, "version": VERSION, "checks": checks, "policy": readiness::policy(app) });
     Reply::json(status, &body).header("Cache-Control", "no-store")
 }

@@ -62,6 +62,18 @@ impl Store {
         self.catalogue.read(|sql| sql.row(&query, [repository, package, key], Fact::from_row))
     }
 
+    pub fn facts_of(&self, repository: &str, package: &str) -> Result<Vec<Fact>> {
+        let query = format!("SELECT {} FROM facts WHERE repository = ? AND package = ?", Fact::COLUMNS);
+        self.catalogue.read(|sql| sql.rows(&query, [repository, package], Fact::from_row))
+    }
+
+    /// Dates those files of a version that their index did not.
+    pub fn put_publish_time(&self, repository: &str, package: &str, version: &str, time: Time) -> Result<()> {
+        let update =
+            "UPDATE facts SET published = ? WHERE repository = ? AND package = ? AND version = ? AND published IS NULL";
+        self.catalogue.write(|sql| sql.run(update, (time, repository, package, version))).map(drop)
+    }
+
     /// A row that is unchanged is not written, and a known publish time is not lost to a mirror that omits it.
     pub fn put_facts(&self, repository: &str, upstream: &str, releases: &[Release], now: Time) -> Result<()> {
         if releases.is_empty() {

@@ -11,6 +11,7 @@ mod forms;
 mod inspection;
 mod merge;
 mod pins;
+mod sightings;
 mod wanted;
 
 pub use blobs::{Blob, Blobs, Draft, Sealed};
@@ -20,6 +21,7 @@ pub use eviction::{Removed, Usage};
 pub use facts::{Fact, Release};
 pub use forms::Form;
 pub use merge::{IMPORTED, Layout, MergeRules, Merged, Staging};
+pub use sightings::Sighting;
 pub use wanted::Wanted;
 
 use crate::config::Config;
@@ -52,6 +54,7 @@ impl Store {
         let catalogue = Database::open(&settings.database_path().with_file_name("catalogue.db"), Durability::Lazy)?;
         catalogue.migrate("store", &[include_str!("schema-1.sql")])?;
         catalogue.migrate("merge", merge::MIGRATIONS)?;
+        catalogue.migrate("sightings", sightings::MIGRATIONS)?;
         catalogue.migrate("wanted", wanted::MIGRATIONS)?;
         let blobs = Blobs::open(settings.cache_path())?;
         let bucket = Bucket::open(&settings.storage, &catalogue)?;

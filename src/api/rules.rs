@@ -1,0 +1,127 @@
+//! Allow and deny rules, the state of policy, and its explanations.
+
+use super::Access::{Read, Write};
+use super::{Call, Route, ok, reply};
+use crate::ecosystems;
+use crate::http::Reply;
+use crate::ops::explain::{self, Reach};
+use crate::ops::readiness;
+use crate::policy::{Action, Rule};
+use crate::problem::{Problem, Result};
+use serde::Deserialize;
+use serde_json::{Map, json};
+
+pub const ROUTES: &[Route] = &[
+    Route::get("admin/rules", Read, list),
+    Route::post("admin/rules", Write, create),
+    Route::post("admin/rules/test", Read, test),
+    Route::put("admin/rules/{id}", Write, update),
+    Route::delete("admin/rules/{id}", Write, delete),
+    Route::get("admin/policy/status", Read, status),
+    Route::get("admin/policy/explain", Read, why),
+];
+
+fn list(call: &mut Call) -> Result<Reply> {
+    let book = call.app.policy.book();
+    ok(json!({ "items": book.rules().collect::<Vec<_>>(), "total": book.rules().count() }))
+}
+
+fn create(call: &mut Call) -> Result<Reply> {
+    reply(201, call.app.policy.add_rule(&call.json()?, &call.caller.name)?)
+}
+
+/// A field that is left out stays as it is.
+fn update(call: &mut Call) -> Result<Reply> {
+    #[derive(Deserialize)]
+    struct Patch {
+        ecosystem: Option<String>,
+        #[serde(alias = "package")]
+        package_name: Option<String>,
+        version: Option<String>,
+        action: Option<Action>,
+        reason: Option<String>,
+    }
+    let (id, patch): (_, Patch) = (call.id()?, call.json()?);
+    let mut fields = call.app.policy.rule(id)?.fields;
+    fields.ecosystem = patch.ecosystem.unwrap_or(fields.ecosystem);
+    fields.package_name = patch.package_name.unwrap_or(fields.package_name);
+    fields.version = patch.version.unwrap_or(fields.version);
+    fields.action = patch.action.unwrap_or(fields.action);
+    fields.reason = patch.reason.unwrap_or(fields.reason);
+    let rule = call.app.policy.replace_rule(id, &fields)?;
+    note(call, &rule);
+    ok(rule)
+}
+
+fn delete(call: &mut Call) -> Result<Reply> {
+    let rule = call.app.policy.remove_rule(call.id()?)?;
+    note(call, &rule);
+    ok(json!({ "message": format!("deleted rule {}", rule.id) }))
+}
+
+fn note(call: &mut Call, Rule { fields, .. }: &Rule) {
+    let record = &mut call.record;
+    (record.ecosystem, record.package, record.version) =
+        (fields.ecosystem.clone(), fields.package_name.clone(), fields.version.clone());
+    record.reason = format!("action: {}, reason: {}", fields.action.name(), fields.reason);
+}
+
+fn test(call: &mut Call) -> Result<Reply> {
+    #[derive(Deserialize)]
+    struct Question {
+        ecosystem: String,
+        #[serde(alias = "package_name")]
+        package: String,
+        #[serde(default)]
+        version: String,
+    }
+    let question: Question = call.json()?;
+    let rules = call.app.policy.book().rules_for(ecosystems::named(&question.ecosystem)?, &question.package);
+    let matching: Vec<_> = rules.iter().filter(|matcher| matcher.range.contains(question.version.trim())).collect();
+    let winner = matching.first().map(|matcher| &matcher.rule);
+    let precedence = match matching[..] {
+        [] => "no rule matches, so it is allowed",
+        [_] => "it is the only rule that matches",
+        [first, second, ..] if first.specificity() != second.specificity() => "it is the most specific",
+        [first, ..] if first.denies() => "a deny wins a tie",
+        _ => "it is the oldest of equal rules",
+    };
+    let candidates = rules.iter().map(|matcher| {
+        let [ecosystem, package, version] = matcher.levels();
+        json!({
+            "rule": matcher.rule,
+            "specificity": matcher.specificity(),
+            "match_levels": { "ecosystem": ecosystem, "package": package, "version": version },
+            "matched": matcher.range.contains(question.version.trim()),
+            "selected": winner.is_some_and(|rule| rule.id == matcher.rule.id),
+        })
+    });
+    let reason = winner.map_or("", |rule| &rule.fields.reason);
+    ok(json!({
+        "allowed": winner.is_none_or(|rule| rule.fields.action == Action::Allow),
+        "matched_rule": winner,
+        "winning_rule": winner,
+        "winner": winner,
+        "reason": reason,
+        "winner_reason": reason,
+        "precedence_reason": precedence,
+        "candidates": candidates.collect::<Vec<_>>(),
+    }))
+}
+
+fn status(call: &mut Call) -> Result<Reply> {
+    let (book, mut status) = (call.app.policy.book(), readiness::policy(call.app));
+    let minimum = |name: &str| Some((name.to_owned(), book.settings.age_rule(name)?.minimum.into()));
+    status["adopted"] = book.is_adopted.into();
+    status["rules"] = book.rules().count().into();
+    status["min_release_age_seconds"] =
+        ecosystems::names().into_iter().filter_map(minimum).collect::<Map<_, _>>().into();
+    status["settings"] = json!(book.settings.given);
+    ok(status)
+}
+
+fn why(call: &mut Call) -> Result<Reply> {
+    let required = |name| call.query(name).ok_or(Problem::bad_request(format_args!("`{name}` is required")));
+    let reach = if call.query_as("stored")? == Some(true) { Reach::Stored } else { Reach::Upstream };
+    ok(explain::explain(call.app, required("ecosystem")?, required("package")?, call.query("version"), reach)?)
+}

@@ -1,0 +1,135 @@
+//! OSV's records set beside what this server holds and has handed out.
+
+use super::App;
+use crate::config::Moment;
+use crate::database::{Database, Sql};
+use crate::ecosystems::{self, Ecosystem};
+use crate::policy::fold;
+use crate::policy::osv::Advisory;
+use crate::problem::Result;
+use rusqlite::Row;
+use serde::Serialize;
+use std::collections::HashMap;
+
+/// A record that affects a release.
+#[derive(Clone, Serialize)]
+pub struct Finding {
+    pub id: String,
+    pub summary: String,
+    pub severity: String,
+    pub is_malware: bool,
+    pub fixed_in: Vec<String>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct AffectedRelease {
+    pub ecosystem: &'static str,
+    pub package: String,
+    pub version: String,
+    #[serde(flatten)]
+    pub finding: Finding,
+}
+
+/// A release that is now known as malware, and everyone who fetched it.
+#[derive(Serialize)]
+pub struct Exposure {
+    #[serde(flatten)]
+    pub release: AffectedRelease,
+    pub fetches: Vec<Fetcher>,
+}
+
+#[derive(Serialize)]
+pub struct Fetcher {
+    pub address: String,
+    pub token_id: Option<i64>,
+    /// `None` also once the token has been revoked.
+    pub token_name: Option<String>,
+    pub project_id: Option<i64>,
+    pub first_at: Moment,
+    pub last_at: Moment,
+    pub downloads: i64,
+}
+
+pub fn affecting(app: &App, ecosystem: Ecosystem, package: &str, version: &str) -> Result<Vec<Finding>> {
+    let records = app.policy.advisories.advisories_in(ecosystem.about().name, &fold(ecosystem, package))?;
+    Ok(findings(&records, ecosystem, version).collect())
+}
+
+/// One item for each cached release and record.
+pub fn in_cache(app: &App) -> Result<Vec<AffectedRelease>> {
+    let held = "entries WHERE class != 'index' AND digest IS NOT NULL";
+    affected_among(app, &app.store.catalogue, held)
+}
+
+pub fn exposure(app: &App) -> Result<Vec<Exposure>> {
+    app.write_activity()?;
+    let names: HashMap<_, _> = app.accounts.tokens()?.into_iter().map(|token| (token.id, token.name)).collect();
+    let read = |row: &Row| {
+        let (address, token_id, project_id, first, last, downloads): (_, Option<i64>, _, _, _, _) = row.try_into()?;
+        let token_name = token_id.and_then(|id| names.get(&id).cloned());
+        Ok(Fetcher {
+            address,
+            token_id,
+            token_name,
+            project_id,
+            first_at: Moment(first),
+            last_at: Moment(last),
+            downloads,
+        })
+    };
+    let query = "SELECT address, nullif(token, 0), nullif(project, 0), first_at, last_at, downloads FROM fetches
+                 WHERE ecosystem = ? AND package = ? AND version = ? AND downloads > 0 ORDER BY last_at DESC";
+    let with_fetches = |release: AffectedRelease| {
+        let which = [release.ecosystem, &release.package, &release.version];
+        let fetches = app.activity.database.read(|sql| sql.rows(query, which, read))?;
+        Ok(Exposure { release, fetches })
+    };
+    fetched_malware(app)?.into_iter().map(with_fetches).collect()
+}
+
+/// One item a release.
+pub fn fetched_malware(app: &App) -> Result<Vec<AffectedRelease>> {
+    let mut releases = affected_among(app, &app.activity.database, "fetches WHERE downloads > 0")?;
+    releases.retain(|release| release.finding.is_malware);
+    releases.dedup_by(|a, b| (a.ecosystem, &a.package, &a.version) == (b.ecosystem, &b.package, &b.version));
+    Ok(releases)
+}
+
+/// `rows` is a table with an ecosystem, package and version, and a `WHERE` clause.
+fn affected_among(app: &App, database: &Database, rows: &'static str) -> Result<Vec<AffectedRelease>> {
+    let packages = format!("SELECT DISTINCT package FROM {rows} AND ecosystem = ? ORDER BY package");
+    let versions = format!("SELECT DISTINCT version FROM {rows} AND ecosystem = ? AND package = ? ORDER BY version");
+    let mut affected = Vec::new();
+    for feed in app.policy.advisories.feeds()?.iter().filter(|feed| feed.malware + feed.advisories > 0) {
+        let Ok(ecosystem) = ecosystems::named(&feed.ecosystem) else { continue };
+        let name = ecosystem.about().name;
+        for package in database.read(|sql| sql.rows(&packages, [name], |row| row.get::<_, String>(0)))? {
+            let records = app.policy.advisories.advisories_in(name, &fold(ecosystem, &package))?;
+            if records.is_empty() {
+                continue;
+            }
+            for version in database.read(|sql| sql.rows(&versions, [name, &package], |row| row.get::<_, String>(0)))? {
+                let release = |finding| AffectedRelease {
+                    ecosystem: name,
+                    package: package.clone(),
+                    version: version.clone(),
+                    finding,
+                };
+                affected.extend(findings(&records, ecosystem, &version).map(release));
+            }
+        }
+    }
+    Ok(affected)
+}
+
+fn findings(records: &[Advisory], ecosystem: Ecosystem, version: &str) -> impl Iterator<Item = Finding> {
+    records.iter().filter(move |record| record.affected.includes(version, ecosystem.about().order)).map(|record| {
+        Finding {
+            id: record.id.clone(),
+            summary: record.summary.clone(),
+            severity: record.severity.clone(),
+            is_malware: record.is_malware(),
+            fixed_in: record.affected.fixed_in().into_iter().map(Into::into).collect(),
+        }
+    })
+}
