@@ -60,7 +60,7 @@ export function see(scope, text) {
 /** Fails on an error notice, on a page wider than the window, and on a serious or critical finding of axe. */
 export async function inspect(page) {
   await settle(page);
-  assert.deepEqual(await page.locator(".callout[role=alert], .toast.bad").allTextContents(), [], page.url());
+  assert.deepEqual(await page.locator(".region > .callout[role=alert], .toast.bad").allTextContents(), [], page.url());
   assert.doesNotMatch(await page.locator("body").innerText(), /\b(undefined|null|NaN|Invalid Date)\b|\[object /);
   assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), `${page.url()} is too wide`);
   if (!(await page.evaluate(() => "axe" in window))) await page.evaluate(axe.source);

@@ -4,6 +4,7 @@ import { get, send } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { relativeTime } from "../../lib/format.js";
 import { t } from "../../lib/language.js";
+import { redraw } from "../../lib/navigation.js";
 import { session } from "../../lib/session.js";
 import { TOKEN_VARIABLE } from "../../ui/agents.js";
 import { notify, writeButton } from "../../ui/buttons.js";
@@ -138,8 +139,13 @@ function editUser(user, reload) {
   formDialog({ title: user.username, submit: t("Save") }, fields, async ({ role, password, enabled }) => {
     const changes = isSelf(user) ? { password } : { role, password: password || undefined, enabled: Boolean(enabled) };
     await send("PUT", `admin/users/${user.id}`, changes);
-    notify(t("Saved"));
-    await reload();
+    if (isSelf(user)) {
+      session.end();
+      redraw();
+    } else {
+      notify(t("Saved"));
+      await reload();
+    }
   });
 }
 
