@@ -194,6 +194,7 @@ impl Job {
         let first = self.items.first().map(|item| item.task.ecosystem());
         json!({
             "job_id": self.id,
+            "owner": self.owner,
             "ecosystem": first.filter(|first| self.items.iter().all(|item| item.task.ecosystem() == *first)).unwrap_or_default(),
             "status": self.status,
             "created_at": clock::rfc3339(self.created_at),

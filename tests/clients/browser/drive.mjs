@@ -26,6 +26,11 @@ context.setDefaultTimeout(20_000);
 context.on("console", (message) => message.type() === "error" && faults.push(`${message.text()} ${message.location().url}`));
 context.on("weberror", (fault) => faults.push(fault.error().stack));
 context.on("request", (request) => request.url().startsWith(`${url}/`) || faults.push(`outside request: ${request.url()}`));
+// While a page is being worked on, this spares a build for each change.
+if (process.env.DEPSILO_WEB_ASSETS) {
+  const fromDisk = (address) => `${process.env.DEPSILO_WEB_ASSETS}/${address.split("/admin/assets/")[1]}`;
+  await context.route("**/admin/assets/**", (route) => route.fulfill({ path: fromDisk(route.request().url()) }));
+}
 const page = await context.newPage();
 
 /** Takes out the one console error that an act means to cause. */

@@ -1,6 +1,8 @@
 """Chromium, driven by the acts in tests/clients/browser."""
 
 import json
+import os
+from pathlib import Path
 from typing import Any
 
 from .machine import Machine
@@ -14,6 +16,8 @@ class Browser:
         self.machine = machine
         self.url = url
         machine.env["NODE_PATH"] = str(installed("node/node_modules"))
+        if assets := os.environ.get("DEPSILO_WEB_ASSETS"):
+            machine.env["DEPSILO_WEB_ASSETS"] = str(Path(assets).resolve())
         # Chromium makes a socket there, and the path of a socket must be short.
         del machine.env["TMPDIR"]
 

@@ -54,7 +54,7 @@ function order(reload) {
   const chooser = h("input", { type: "file", multiple: true, "aria-label": t("Lockfiles") });
   const names = h("textarea", { name: "packages", rows: 4, spellcheck: "false", placeholder: "requests\nnumpy==2.1.0" });
   const wheels = fieldRow(
-    field(t("Platforms"), input("platforms", { placeholder: "manylinux_x86_64" })),
+    field(t("Platforms"), input("platforms", { placeholder: "linux_x86_64" })),
     field(t("Python versions"), input("pythons", { placeholder: "3.12, 3.13" })),
   );
   const fields = [
