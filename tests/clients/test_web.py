@@ -100,7 +100,8 @@ def test_pages_work_on_plain_http_under_a_path_prefix(world: World) -> None:
             proxy_set_header Host $http_host;
             proxy_set_header X-Forwarded-Prefix /tools/mirror;
         }} }} }}"""
-    command = [machine.which("nginx"), "-e", "stderr", "-p", machine.project, "-c", machine.write("nginx.conf", config)]
+    machine.write("nginx.conf", config)
+    command = [machine.which("nginx"), "-e", "stderr", "-p", str(machine.project), "-c", "nginx.conf"]
     nginx = world.cleanup.enter_context(subprocess.Popen(command))
     world.cleanup.callback(nginx.terminate)
     wait_for(machine.path("nginx.pid").exists)

@@ -21,7 +21,7 @@ class Browser:
         # Chromium makes a socket there, and the path of a socket must be short.
         del machine.env["TMPDIR"]
 
-    def act(self, name: str, **parameters: Any) -> Any:
+    def act(self, name: str, /, **parameters: Any) -> Any:
         """Run `FILE.FUNCTION` and return its result. Any console error or request to another origin fails it."""
         parameters |= {"url": self.url, "executablePath": self.machine.which("chromium")}
         driver = REPOSITORY / "tests/clients/browser/drive.mjs"
