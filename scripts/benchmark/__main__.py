@@ -53,6 +53,7 @@ def _parse_options() -> argparse.Namespace:
     add("--servers", type=lambda names: names.split(","), metavar="A,B", help="measure only these (default: all)")
     add("--rounds", type=int, default=3, metavar="N", help="turns that each server gets at each row (default: 3)")
     add("--seconds", type=int, default=1, metavar="N", help="length of a turn under load (default: 1)")
+    add("--bundle-gb", type=float, default=10, metavar="N", help="size of the bundles suite's store (default: 10)")
     add("--no-policy", action="store_true", help="run Depsilo without the malware list and the age rule")
     add("--json", type=Path, metavar="FILE", help="where to save the results")
     add("--isolated", action="store_true", help=argparse.SUPPRESS)
@@ -106,7 +107,7 @@ def _measure(options: argparse.Namespace) -> list[Row]:
     with _scratch_folders() as (scratch, client_scratch):
         everyone = [depsilo(Path(os.environ["DEPSILO_BIN"]), scratch, not options.no_policy), *peers()]
         products = [product for product in everyone if not options.servers or product.name in options.servers]
-        bench = Bench(products, Origin(), scratch, client_scratch, options.rounds, options.seconds)
+        bench = Bench(products, Origin(), scratch, client_scratch, options.rounds, options.seconds, options.bundle_gb)
         for name in options.suites or SUITES:
             started = time.monotonic()
             finished = [row for row in SUITES[name](bench) if row.samples or row.failures]

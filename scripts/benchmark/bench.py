@@ -25,6 +25,7 @@ class Bench:
     client_scratch: Path
     rounds: int
     seconds: int
+    bundle_gb: float
 
     def products_for(self, ecosystem: str) -> list[Product]:
         return [product for product in self.products if ecosystem in product.prefixes]

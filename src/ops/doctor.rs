@@ -28,6 +28,7 @@ const EXAMINATIONS: &[(&str, Examination)] = &[
     ("Policy", policy_checks::policy),
     ("Malware list", policy_checks::malware_list),
     ("Policy alerts", policy_checks::alerts),
+    ("Air gap", super::bundles::examine),
     ("Recent traffic", hit_rate),
     ("Recent failures", failures),
 ];

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from ..bench import Bench
 from ..results import Row
-from . import burst, cold, footprint, hot, installs
+from . import bundles, burst, cold, footprint, hot, installs
 
 SUITES: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "hot": hot.run,
@@ -12,4 +12,5 @@ SUITES: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "cold": cold.run,
     "installs": installs.run,
     "footprint": footprint.run,
+    "bundles": bundles.run,
 }

@@ -28,6 +28,8 @@ pub struct Export {
     split: Option<u64>,
     /// Separated by commas; all, if there are none.
     ecosystems: String,
+    /// A slug.
+    project: Option<String>,
 }
 
 /// `only` narrows the choice to the entries of these ids.
@@ -69,7 +71,12 @@ fn list(app: &App, request: &Export, only: Option<&HashSet<i64>>, staging: &Stag
     });
     let layouts = layouts(app, &request.ecosystems)?;
     let names: HashSet<_> = layouts.iter().map(|layout| layout.name.clone()).collect();
-    let is_chosen = |entry: &Entry| names.contains(&entry.repository) && only.is_none_or(|ids| ids.contains(&entry.id));
+    let usage = request.project.as_ref().map(|slug| Usage::of(app, slug)).transpose()?;
+    let is_chosen = |entry: &Entry| {
+        names.contains(&entry.repository)
+            && only.is_none_or(|ids| ids.contains(&entry.id))
+            && usage.as_ref().is_none_or(|usage| usage.needs(entry))
+    };
 
     let file = tempfile::tempfile_in(staging.directory())?;
     let mut manifest = ManifestWriter::new(file, clock::now(), since.transpose()?, layouts)?;
@@ -94,6 +101,28 @@ fn layouts(app: &App, chosen: &str) -> Result<Vec<Layout>> {
         }
     }
     Ok(layouts)
+}
+
+/// The releases that a project has fetched, each as ecosystem, package and version.
+struct Usage(HashSet<[String; 3]>);
+
+impl Usage {
+    fn of(app: &App, slug: &str) -> Result<Self> {
+        let project = app.projects.at(slug.trim())?;
+        app.write_activity()?;
+        let query = "SELECT DISTINCT ecosystem, package, version FROM fetches WHERE project = ? AND project != 0";
+        let fetched = app.activity.database.read(|sql| sql.rows(query, [project], |row| row.try_into()))?;
+        // A release also needs what is about its package as a whole, and about no package.
+        let with_indexes = |(ecosystem, package, version): (String, String, String)| {
+            [[package.clone(), version], [package, String::new()], Default::default()]
+                .map(|[package, version]| [ecosystem.clone(), package, version])
+        };
+        Ok(Self(fetched.into_iter().flat_map(with_indexes).collect()))
+    }
+
+    fn needs(&self, entry: &Entry) -> bool {
+        self.0.contains(&[entry.ecosystem().into(), entry.package.clone(), entry.version.clone()])
+    }
 }
 
 /// The blobs that the other side has, or will have by this point. On disk, since there can be millions.

@@ -8,6 +8,7 @@ pub use export::{Export, export};
 pub use import::{import, verify};
 
 use super::App;
+use super::doctor::{Check, Level};
 use crate::bundle::PartsReader;
 use crate::clock;
 use crate::database::Sql;
@@ -53,6 +54,29 @@ pub fn imports(app: &App) -> Result<Vec<Value>> {
             }))
         })
     })
+}
+
+/// Has nothing to say of a box that has imported nothing and wants nothing.
+pub(super) fn examine(app: &App) -> Result<Vec<Check>> {
+    let mut checks = Vec::new();
+    let imports = imports(app)?;
+    let text = |import: &Value, field: &str| import[field].as_str().unwrap_or_default().to_owned();
+    if let Some(gap) = imports.iter().find(|import| import["earlier_missing"] == true) {
+        let message = format!("bundle {} builds on {}, which was never imported", text(gap, "id"), text(gap, "since"));
+        checks.push(Check::new("Air gap", Level::Warn, message).hint("import that bundle, then the later one again"));
+    } else if let Some(last) = imports.first() {
+        checks.push(Check::new(
+            "Air gap",
+            Level::Ok,
+            format_args!("the last bundle was made at {}", text(last, "created_at")),
+        ));
+    }
+    let wanted = if app.config.get().server.offline { app.store.wanted()?.len() } else { 0 };
+    if wanted > 0 {
+        let hint = "run `depsilo bundle wanted --out FILE` here, and `depsilo warmup --from FILE` on a connected box";
+        checks.push(Check::new("Wanted list", Level::Info, format_args!("{wanted} asked for and not held")).hint(hint));
+    }
+    Ok(checks)
 }
 
 /// Gives `read` a bundle, whole or in parts.

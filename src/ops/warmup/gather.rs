@@ -104,8 +104,8 @@ impl Gatherer<'_> {
                 None => {}
             }
         }
-        for ((artifact, _), _) in parts.iter().zip(used).filter(|(_, is_used)| !is_used) {
-            self.explain_unused(artifact, &paths)?;
+        for (part, _) in parts.iter().zip(used).filter(|(_, is_used)| !is_used) {
+            self.explain_unused(part, &paths)?;
         }
         self.fetch_all(&self.visit, chosen)?;
         self.companions(name, settled.as_deref().or(version).unwrap_or_default())
@@ -144,11 +144,15 @@ impl Gatherer<'_> {
     }
 
     /// Fails, unless the file was left out on purpose.
-    fn explain_unused(&self, artifact: &Artifact, paths: &[String]) -> Result<()> {
+    fn explain_unused(&self, part: &Part, paths: &[String]) -> Result<()> {
         let is_narrowed = |path: &String| !self.options.wheels.allows(path);
-        match artifact {
+        let is_meant = |path: &String| {
+            let file = self.visit.resource_at(path).ok().flatten();
+            file.is_some_and(|file| matches!(self.is_passed_over(&file, part), Ok(false)))
+        };
+        match &part.0 {
             Artifact::File(file) if is_narrowed(file) => Ok(()),
-            Artifact::Release if paths.iter().any(is_narrowed) => {
+            Artifact::Release if paths.iter().any(|path| is_narrowed(path) && is_meant(path)) => {
                 self.gathered.lock().note = Some("it has no file for the chosen platforms".into());
                 Ok(())
             }
@@ -177,7 +181,9 @@ impl Gatherer<'_> {
             return Ok(());
         };
         let is_about_a_release = resource.class == Class::Index || !resource.version.is_empty();
-        if resource.package.is_empty() || !is_about_a_release {
+        // One file of a model says nothing of its others, which can come to terabytes.
+        let is_model = self.repository.ecosystem.about().name == "huggingface";
+        if resource.package.is_empty() || !is_about_a_release || is_model {
             return Ok(());
         }
         let version = Some(resource.version.as_str()).filter(|version| !version.is_empty());

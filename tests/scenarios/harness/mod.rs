@@ -96,6 +96,13 @@ impl World {
         }
     }
 
+    /// Ends the server with no chance to save anything.
+    pub fn crash(&mut self) {
+        if let Some(mut server) = self.server.take() {
+            let _ = (server.kill(), server.wait());
+        }
+    }
+
     /// The binary, with this world's environment and no other.
     pub fn command(&self) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_depsilo"));
@@ -172,9 +179,7 @@ impl World {
 
 impl Drop for World {
     fn drop(&mut self) {
-        if let Some(mut server) = self.server.take() {
-            let _ = (server.kill(), server.wait());
-        }
+        self.crash();
         if std::thread::panicking() {
             eprintln!("server log:\n{}", self.log());
         }
