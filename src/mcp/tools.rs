@@ -3,6 +3,7 @@
 use super::Context;
 use super::rpc::{Fault, INVALID_PARAMS};
 use crate::ecosystems;
+use crate::ops::explain::{Reach, explain};
 use crate::ops::{cache, doctor, logs, setup, status};
 use crate::problem::{Problem, Result};
 use serde_json::{Map, Value, json};
@@ -156,8 +157,20 @@ fn failure(problem: Problem) -> Value {
     error.into_iter().chain(problem.fields).collect()
 }
 
-fn diagnose(context: &Context, _arguments: &Arguments) -> Result<Value> {
-    Ok(doctor::report(&doctor::examine(context.app)))
+fn diagnose(context: &Context, arguments: &Arguments) -> Result<Value> {
+    let explanation = match (arguments.ecosystem(), arguments.text("package"), arguments.text("version")) {
+        (Some(ecosystem), Some(package), version) => {
+            Some(explain(context.app, ecosystem, package, version, Reach::Stored)?)
+        }
+        (_, None, None) => None,
+        _ => return Err(Problem::bad_request("to explain a package, give both `ecosystem` and `package`")),
+    };
+    let mut report = doctor::report(&doctor::examine(context.app));
+    if let Some((explanation, fields)) = explanation.zip(report.as_object_mut()) {
+        // It answers the question that was asked, so it stands before the long list of checks.
+        fields.shift_insert(0, "explanation".into(), json!(explanation));
+    }
+    Ok(report)
 }
 
 fn configure(context: &Context, arguments: &Arguments) -> Result<Value> {

@@ -69,13 +69,11 @@ impl Watch {
 
     /// The id of the last audit record read, and the alerts among those that are new.
     fn decisions(&self) -> Result<(i64, Vec<Alert>)> {
-        let query = "SELECT id, action, last_at, trim(ecosystem || ' ' || package || ' ' || version), reason, address
+        let query = "SELECT id, action, last_at, trim(ecosystem || ' ' || package || ' ' || version),
+                         ecosystem || ': ' || reason || iif(address = '', '', ' (asked for by ' || address || ')')
                      FROM audit WHERE id > ? ORDER BY id LIMIT ?";
         let read = |row: &Row| {
-            let (id, action, time, subject, reason, address): (i64, String, _, String, String, String) =
-                row.try_into()?;
-            let asker = if address.is_empty() { address } else { format!(" (asked for by {address})") };
-            let message = format!("{subject}: {reason}{asker}");
+            let (id, action, time, subject, message): (i64, String, _, _, _) = row.try_into()?;
             let kind = webhooks::AUDITED.iter().find(|kind| kind.name == action);
             Ok((id, kind.map(|kind| Alert { kind, subject, message, time })))
         };

@@ -255,3 +255,26 @@ fn tool_calls_are_limited_for_each_token() {
     world.advance_clock(MINUTE);
     assert_eq!(agent.tool("configure", arguments)["ecosystem"], "npm");
 }
+
+#[test]
+fn the_doctor_explains_a_refusal_from_stored_facts_or_says_that_it_does_not_know() {
+    let world = World::with_config("[supply_chain]\nmin_release_age_enabled = true\nmin_release_age.default = '72h'");
+    let (agent, now) = (Agent::new(&world), jiff::Timestamp::now().to_string());
+    world.upstream.publish_npm_releases("kettle", &[("1.0.0", LONG_AGO, noise(1, 9)), ("2.0.0", &now, noise(2, 9))]);
+    let ask = || {
+        agent.tool("doctor", json!({ "ecosystem": "npm", "package": "kettle", "version": "2.0.0" }))["explanation"]
+            .clone()
+    };
+    assert_eq!(ask()["verdict"], "unknown");
+    assert!(world.upstream.asked("/").is_empty());
+
+    world.get("/npm/kettle").lists(&["1.0.0"]);
+    world.advance_clock(INDEX_TTL + 1);
+    let (asked, explanation) = (world.upstream.asked("/").len(), ask());
+    assert_eq!(
+        ["verdict", "cause", "newest_allowed"].map(|field| explanation[field].clone()),
+        ["blocked", "age", "1.0.0"]
+    );
+    assert!(explanation["until"].is_string() && world.upstream.asked("/").len() == asked, "{explanation}");
+    assert_eq!(agent.tool("doctor", json!({ "package": "kettle" }))["code"], "BAD_REQUEST");
+}

@@ -155,3 +155,29 @@ fn bad_settings_are_refused_with_their_cause() {
         world.admin("POST", "admin/webhooks", body).has_status(status).says(cause);
     }
 }
+
+#[test]
+fn policy_decisions_are_announced_once_for_each_release() {
+    let world = World::with_config("[supply_chain]\nmin_release_age_enabled = true\nmin_release_age.default = '72h'");
+    let receiver = receiver(&world, json!({ "events": "quarantine_blocked,rule_blocked", "cooldown_minutes": 120 }));
+    world.upstream.publish_npm_releases("kettle", &[("2.0.0", &jiff::Timestamp::now().to_string(), noise(2, 9))]);
+    let young = "/npm/kettle/-/kettle-2.0.0.tgz";
+    world.get(young).has_status(451);
+    let alert = &received(&receiver, 1)[0];
+    let message = alert["message"].as_str().unwrap();
+    assert_eq!(alert["type"], "quarantine_blocked");
+    assert!(
+        message.starts_with("npm: kettle 2.0.0 is blocked") && message.ends_with("(asked for by 127.0.0.1)"),
+        "{message}"
+    );
+
+    // An hour on, the audit log has a new record of the same refusal.
+    world.advance_clock(60 * MINUTE);
+    world.get(young).has_status(451);
+    let rule =
+        json!({ "ecosystem": "npm", "package_name": "teapot", "version": "*", "action": "deny", "reason": "no" });
+    world.admin("POST", "admin/rules", rule).has_status(201);
+    world.get("/npm/teapot/-/teapot-1.0.0.tgz").has_status(403);
+    let kinds: Vec<_> = received(&receiver, 2).iter().map(|alert| alert["type"].clone()).collect();
+    assert_eq!(kinds, ["quarantine_blocked", "rule_blocked"]);
+}
