@@ -200,7 +200,10 @@ fn hidden_versions<'a>(package: &str, metadata: &'a Metadata, view: &dyn View) -
         let is_doubtful = |version: &&'a str| {
             line_dates.get(line_of(version)).copied().or(updated).is_none_or(|latest| !offers(*version, Some(latest)))
         };
-        let doubtful: Vec<_> = batch.iter().copied().rev().filter(is_doubtful).collect();
+        // No date can help a version that is refused at any age.
+        let (doubtful, refused): (Vec<_>, Vec<_>) =
+            batch.iter().copied().rev().filter(is_doubtful).partition(|version| offers(*version, Some(0)));
+        hidden.extend(refused);
         view.prefetch(doubtful.iter().filter_map(|version| pom(package, version)).collect());
         for version in doubtful {
             let published = Maven.published(package, version, view).ok().flatten();
