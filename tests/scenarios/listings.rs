@@ -277,7 +277,7 @@ fn a_vast_conda_index_is_filtered_in_little_memory_and_leaves_few_facts() {
         world.get("/conda/c/noarch/p1-1.30-0.conda").has_body("30");
         world.get("/conda/c/noarch/young-1-0.conda").has_status(if is_filtered { 451 } else { 404 });
 
-        let catalogue = rusqlite::Connection::open(world.state().join("data/cache/catalogue.db")).unwrap();
+        let catalogue = rusqlite::Connection::open(world.state().join("data/catalogue.db")).unwrap();
         assert_eq!(catalogue.query_row("SELECT count(*) FROM facts", [], |row| row.get(0)), Ok(2));
         assert!(world.peak_memory_mb() < 50, "{} MB", world.peak_memory_mb());
     }
