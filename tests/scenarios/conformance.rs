@@ -75,6 +75,80 @@ const ROWS: &[Row] = &[
         },
     },
     Row {
+        ecosystem: "maven",
+        magic: b"PK",
+        index: "/maven/acme/kettle/maven-metadata.xml",
+        file: "/maven/acme/kettle/1.0/kettle-1.0.jar",
+        missing: "/maven/acme/lid/1.0/lid-1.0.jar",
+        source: "/maven/acme/kettle/1.0/kettle-1.0.jar",
+        publish: |upstream, _| {
+            upstream.serve("/maven/acme/kettle/maven-metadata.xml", Answer::file("<metadata></metadata>"))
+        },
+    },
+    Row {
+        ecosystem: "rubygems",
+        magic: b"",
+        index: "/rubygems/info/kettle",
+        file: "/rubygems/gems/kettle-1.0.gem",
+        missing: "/rubygems/gems/lid-1.0.gem",
+        source: "/rubygems/gems/kettle-1.0.gem",
+        publish: |upstream, content| {
+            upstream.serve("/rubygems/info/kettle", Answer::file(format!("---\n1.0 |checksum:{}\n", sha256(content))))
+        },
+    },
+    Row {
+        ecosystem: "composer",
+        magic: b"PK",
+        index: "/composer/p2/acme/kettle.json",
+        file: "/composer/dists/acme/kettle/1.0.0/abc.zip",
+        missing: "/composer/dists/acme/lid/1.0.0/abc.zip",
+        source: "/zipball/abc",
+        publish: |upstream, _| {
+            let dist = json!({ "url": format!("{}/zipball/abc", upstream.url), "reference": "abc" });
+            let tags = json!({ "packages": { "acme/kettle": [{ "version": "v1.0.0", "dist": dist }] } });
+            upstream.serve("/composer/packages.json", Answer::file(r#"{"metadata-url":"/meta/%package%"}"#));
+            upstream.serve("/meta/acme/kettle", Answer::file(tags.to_string()));
+        },
+    },
+    Row {
+        ecosystem: "nuget",
+        magic: b"PK",
+        index: "/nuget/v3/index.json",
+        file: "/nuget/v3/flatcontainer/kettle/1.0.0/kettle.1.0.0.nupkg",
+        missing: "/nuget/v3/flatcontainer/lid/1.0.0/lid.1.0.0.nupkg",
+        source: "/flat/kettle/1.0.0/kettle.1.0.0.nupkg",
+        publish: |upstream, _| {
+            let flat = json!({ "@type": "PackageBaseAddress/3.0.0", "@id": format!("{}/flat/", upstream.url) });
+            upstream.serve("/nuget/v3/index.json", Answer::file(json!({ "resources": [flat] }).to_string()));
+        },
+    },
+    Row {
+        ecosystem: "conda",
+        magic: b"PK",
+        index: "/conda/main/noarch/repodata.json",
+        file: "/conda/main/noarch/kettle-1.0+a-0.conda",
+        missing: "/conda/main/noarch/lid-1.0-0.conda",
+        source: "/pool/kettle-1.0%2Ba-0.conda",
+        publish: |upstream, content| {
+            let index = json!({
+                "info": { "base_url": format!("{}/pool/", upstream.url) },
+                "packages.conda": { "kettle-1.0+a-0.conda": { "sha256": sha256(content), "size": content.len() } },
+            });
+            upstream.serve("/conda/main/noarch/repodata.json", Answer::file(index.to_string()));
+        },
+    },
+    Row {
+        ecosystem: "cran",
+        magic: b"\x1f\x8b",
+        index: "/cran/src/contrib/PACKAGES.gz",
+        file: "/cran/src/contrib/kettle_1.0.tar.gz",
+        missing: "/cran/src/contrib/lid_1.0.tar.gz",
+        source: "/cran/src/contrib/kettle_1.0.tar.gz",
+        publish: |upstream, _| {
+            upstream.serve("/cran/src/contrib/PACKAGES.gz", Answer::file(gzip(b"Package: kettle\nVersion: 1.0\n")))
+        },
+    },
+    Row {
         ecosystem: "alpine",
         magic: b"\x1f\x8b",
         index: "/alpine/edge/main/x86/APKINDEX.tar.gz",
@@ -83,6 +157,20 @@ const ROWS: &[Row] = &[
         source: "/alpine/edge/main/x86/kettle-1.0-r0.apk",
         publish: |upstream, content| {
             upstream.serve("/alpine/edge/main/x86/APKINDEX.tar.gz", Answer::file(apk_index(content.len())))
+        },
+    },
+    Row {
+        ecosystem: "helm",
+        magic: b"\x1f\x8b",
+        index: "/helm/index.yaml",
+        file: "/helm/charts/kettle/1.0.0/SHA256/kettle-1.0.0.tgz",
+        missing: "/helm/charts/lid/1.0.0/SHA256/lid-1.0.0.tgz",
+        source: "/packed/kettle-1.0.0.tgz",
+        publish: |upstream, content| {
+            let url = format!("{}/packed/kettle-1.0.0.tgz", upstream.url);
+            let chart = json!({ "version": "1.0.0", "digest": sha256(content), "urls": [url] });
+            upstream
+                .serve("/helm/index.yaml", Answer::file(format!("apiVersion: v1\nentries:\n  kettle: [{chart}]\n")));
         },
     },
     Row {

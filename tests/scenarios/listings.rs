@@ -6,7 +6,6 @@ use md5::Digest as _;
 use serde_json::{Value, json};
 use std::io::{BufWriter, Read, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::time::{Duration, SystemTime};
 
 const DAY: i64 = 24 * 60 * MINUTE;
 const MINIMUM_AGE: &str = "[supply_chain]\nmin_release_age_enabled = true\nmin_release_age = { default = '72h' }";
@@ -38,18 +37,26 @@ fn repr_digest(bytes: impl AsRef<[u8]>) -> String {
 }
 
 fn yesterday() -> jiff::Timestamp {
-    (SystemTime::now() - Duration::from_secs(DAY as u64)).try_into().unwrap()
+    jiff::Timestamp::from_second(std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() as i64 - DAY).unwrap()
+}
+
+fn yesterday_in_http() -> String {
+    yesterday().strftime("%a, %d %b %Y %H:%M:%S GMT").to_string()
 }
 
 /// Only the `young` ones came out yesterday.
 fn publish_maven(world: &World, versions: &[String], young: &[&str]) {
     let listed: String = versions.iter().map(|version| format!("<version>{version}</version>")).collect();
-    let updated = if young.is_empty() { "20240101000000".into() } else { yesterday().strftime("%Y%m%d%H%M%S").to_string() };
+    let updated =
+        if young.is_empty() { "20240101000000".into() } else { yesterday().strftime("%Y%m%d%H%M%S").to_string() };
     let xml = format!("<metadata><versions>{listed}</versions><lastUpdated>{updated}</lastUpdated></metadata>");
     world.upstream.serve("/g/a/maven-metadata.xml", Answer::file(xml));
     for version in versions {
-        let date = if young.contains(&&**version) { httpdate::fmt_http_date(yesterday().into()) } else { OLD.into() };
-        world.upstream.serve(&format!("/g/a/{version}/a-{version}.pom"), Answer::file("<project/>").header("Last-Modified", &date));
+        let date = if young.contains(&&**version) { yesterday_in_http() } else { OLD.into() };
+        world.upstream.serve(
+            &format!("/g/a/{version}/a-{version}.pom"),
+            Answer::file("<project/>").header("Last-Modified", &date),
+        );
     }
 }
 
@@ -96,7 +103,9 @@ fn maven_files_are_checked_and_throttling_is_no_absence() {
     world.get("/maven/g/a/1/a-1.jar").is(200, "miss").has_body("jar");
 
     // A server that sends the header outranks its own wrong file.
-    world.upstream.serve("/g/a/2/a-2.jar.sha1", Answer::file(sha1("wrong")).header("X-Checksum-Sha1", &sha1(sha1("wrong"))));
+    world
+        .upstream
+        .serve("/g/a/2/a-2.jar.sha1", Answer::file(sha1("wrong")).header("X-Checksum-Sha1", &sha1(sha1("wrong"))));
     for (content, status) in [("other", 503), ("jar", 200)] {
         world.upstream.serve("/g/a/2/a-2.jar", Answer::file(content).header("X-Checksum-Sha1", &sha1("jar")));
         world.get("/maven/g/a/2/a-2.jar").has_status(status);
@@ -139,7 +148,8 @@ fn a_gem_server_with_only_the_old_lists_works() {
 }
 
 fn composer_mirror(more: &str) -> World {
-    let world = World::new().configured(&format!("{more}\n[[composer.upstreams]]\nurl = 'UPSTREAM/packages.json'")).started();
+    let world =
+        World::new().configured(&format!("{more}\n[[composer.upstreams]]\nurl = 'UPSTREAM/packages.json'")).started();
     let root = json!({ "metadata-url": "/p2/%package%.json", "security-advisories": { "api-url": "/audit/" } });
     serve_json(&world, "/packages.json", root);
     world
@@ -152,7 +162,9 @@ fn composer_learns_by_date_alone_that_a_version_has_come_of_age() {
     serve_json(&world, "/p2/a/b.json", json!({ "packages": { "a/b": [tag] } }));
     let young = world.get("/composer/p2/a/b.json");
     assert_eq!(young.json()["packages"]["a/b"], json!([]));
-    let again = || world.call("GET", "/composer/p2/a/b.json").header("If-Modified-Since", young.header("Last-Modified").unwrap());
+    let again = || {
+        world.call("GET", "/composer/p2/a/b.json").header("If-Modified-Since", young.header("Last-Modified").unwrap())
+    };
     again().send().has_status(304);
     world.advance_clock(3 * DAY);
     again().send().has_status(200).says("1.0.0");
@@ -198,7 +210,11 @@ fn nuget_gates_both_lists_and_the_file_by_a_gzipped_page() {
     let resources = services.map(|(kind, path)| json!({ "@type": kind, "@id": path }));
     serve_json(&world, "/v3/index.json", json!({ "resources": resources }));
     serve_json(&world, "/flat/a/index.json", json!({ "versions": ["1.0.0", "2.0.0-rc.1"] }));
-    serve_json(&world, "/hive/a/index.json", json!({ "items": [{ "@id": "/p", "lower": "1.0.0", "upper": "2.0.0-RC.1" }] }));
+    serve_json(
+        &world,
+        "/hive/a/index.json",
+        json!({ "items": [{ "@id": "/p", "lower": "1.0.0", "upper": "2.0.0-RC.1" }] }),
+    );
     let leaves = [("1.0.0", LONG_AGO.into()), ("2.0.0-RC.1+x", yesterday().to_string())]
         .map(|(version, published)| json!({ "catalogEntry": { "version": version, "published": published } }));
     let page = gzip(json!({ "items": leaves }).to_string().as_bytes());
@@ -231,7 +247,9 @@ fn conda_forms_that_cannot_be_filtered_pass_only_without_a_policy() {
     for (policy, status) in [("", 200), (MINIMUM_AGE, 404)] {
         let world = mirror_of("conda", policy);
         for form in ["repodata_shards.msgpack.zst", "repodata.json.bz2", "repodata.jlap"] {
-            world.upstream.serve(&format!("/c/noarch/{form}"), Answer::file(zstd::encode_all(&b"\x80"[..], 1).unwrap()));
+            world
+                .upstream
+                .serve(&format!("/c/noarch/{form}"), Answer::file(zstd::encode_all(&b"\x80"[..], 1).unwrap()));
             world.get(&format!("/conda/c/noarch/{form}")).has_status(status);
         }
     }
@@ -242,9 +260,13 @@ fn conda_files_are_checked_against_the_index_and_outlive_their_records() {
     let world = mirror_of("conda", "");
     let records = json!({ "a-1-0.conda": { "sha256": sha256(b"right") }, "a-2-0.conda": { "md5": md5("right") } });
     serve_json(&world, REPODATA, json!({ "packages.conda": records }));
-    for (file, content, status) in
-        [("a-1", "wrong", 503), ("a-1", "right", 200), ("a-2", "wrong", 503), ("a-2", "right", 200), ("a-3", "any", 200)]
-    {
+    for (file, content, status) in [
+        ("a-1", "wrong", 503),
+        ("a-1", "right", 200),
+        ("a-2", "wrong", 503),
+        ("a-2", "right", 200),
+        ("a-3", "any", 200),
+    ] {
         world.upstream.serve(&format!("/c/noarch/{file}-0.conda"), Answer::file(content));
         world.get(&format!("/conda/c/noarch/{file}-0.conda")).has_status(status);
     }
@@ -263,7 +285,8 @@ fn a_vast_conda_index_is_filtered_in_little_memory_and_leaves_few_facts() {
     }
     write!(index, "}}}}").unwrap();
     let index = index.into_inner().ok().unwrap().finish().unwrap();
-    let size_of = |compressed: &[u8]| std::io::copy(&mut zstd::Decoder::new(compressed).unwrap(), &mut std::io::sink()).unwrap();
+    let size_of =
+        |compressed: &[u8]| std::io::copy(&mut zstd::Decoder::new(compressed).unwrap(), &mut std::io::sink()).unwrap();
 
     for (policy, is_filtered) in [("", false), (MINIMUM_AGE, true)] {
         let world = mirror_of("conda", policy);
@@ -293,9 +316,12 @@ fn conda_channels_are_adopted_from_the_machines_tool() {
          channels) printf 'channels:\\n  - defaults\\n';;\n\
          *) printf 'default_channels:\\n  - {url}/pkgs/main\\n  - {url}/t/hunter2/pkgs/r\\n';;\nesac"
     );
-    std::fs::write(&tool, script).and_then(|()| std::fs::set_permissions(&tool, PermissionsExt::from_mode(0o755))).unwrap();
+    std::fs::write(&tool, script)
+        .and_then(|()| std::fs::set_permissions(&tool, PermissionsExt::from_mode(0o755)))
+        .unwrap();
     let tools = world.path("");
-    let world = world.with_variable("PATH", tools.to_str().unwrap()).with_variable("DEPSILO_SERVER_DEFAULT_UPSTREAMS", "true");
+    let world =
+        world.with_variable("PATH", tools.to_str().unwrap()).with_variable("DEPSILO_SERVER_DEFAULT_UPSTREAMS", "true");
     let log = world.started().log();
     for path in ["alias", "pkgs/main"] {
         assert!(log.contains(&format!("{url}/{path} (adopted from this machine)")), "{log}");
@@ -320,7 +346,7 @@ fn a_cran_tarball_is_found_at_either_path_and_checked() {
 #[test]
 fn a_young_cran_release_is_refused_as_source_and_as_binary() {
     let world = mirror_of("cran", MINIMUM_AGE);
-    for (version, date, status) in [("1", OLD.into(), 200), ("2", httpdate::fmt_http_date(yesterday().into()), 451)] {
+    for (version, date, status) in [("1", OLD.into(), 200), ("2", yesterday_in_http(), 451)] {
         let paths = [format!("/bin/windows/contrib/4.6/a_{version}.zip"), format!("/src/contrib/a_{version}.tar.gz")];
         paths.iter().for_each(|path| world.upstream.serve(path, Answer::file("a").header("Last-Modified", &date)));
         for path in paths {
@@ -332,9 +358,11 @@ fn a_young_cran_release_is_refused_as_source_and_as_binary() {
 #[test]
 fn a_chart_on_another_host_is_checked_and_fetched_again_when_republished() {
     let (world, files) = (World::new(), Upstream::start());
-    let world = world.configured("[[helm.upstreams]]\nurl = 'UPSTREAM/index.yaml'\nallowed_hosts = ['127.0.0.1']").started();
+    let world =
+        world.configured("[[helm.upstreams]]\nurl = 'UPSTREAM/index.yaml'\nallowed_hosts = ['127.0.0.1']").started();
     for content in ["first", "second"] {
-        let chart = format!("{{version: 1.0.0, digest: {}, urls: ['{}/dl/a.tgz']}}", sha256(content.as_bytes()), files.url);
+        let chart =
+            format!("{{version: 1.0.0, digest: {}, urls: ['{}/dl/a.tgz']}}", sha256(content.as_bytes()), files.url);
         world.upstream.serve("/index.yaml", Answer::file(format!("apiVersion: v1\nentries:\n  a:\n  - {chart}\n")));
         world.advance_clock(INDEX_TTL + 1);
         let index = world.get("/helm/index.yaml").json();

@@ -14,6 +14,7 @@ mod command_line;
 mod conformance;
 mod distributions;
 mod images;
+mod listings;
 mod mcp;
 mod models;
 mod modules;
