@@ -94,8 +94,6 @@ fn maven_files_are_checked_and_throttling_is_no_absence() {
     let world = mirror_of("maven", "");
     world.upstream.serve("/g/a/1/a-1.jar.sha1", Answer::file(sha1("jar")));
     world.get("/maven/g/a/1/a-1.jar.sha1").has_body(sha1("jar"));
-    world.upstream.serve("/g/a/1/a-1.jar", Answer::status(429));
-    world.get("/maven/g/a/1/a-1.jar").has_status(503);
     world.upstream.serve("/g/a/1/a-1.jar", Answer::file("other"));
     world.get("/maven/g/a/1/a-1.jar").has_status(503).says("CHECKSUM_MISMATCH");
     world.upstream.serve("/g/a/1/a-1.jar", Answer::status(303).header("Location", "/central/a-1.jar"));
@@ -110,6 +108,8 @@ fn maven_files_are_checked_and_throttling_is_no_absence() {
         world.upstream.serve("/g/a/2/a-2.jar", Answer::file(content).header("X-Checksum-Sha1", &sha1("jar")));
         world.get("/maven/g/a/2/a-2.jar").has_status(status);
     }
+    world.upstream.serve("/g/a/3/a-3.jar", Answer::status(429));
+    world.get("/maven/g/a/3/a-3.jar").has_status(429);
 }
 
 #[test]
@@ -309,7 +309,7 @@ fn a_vast_conda_index_is_filtered_in_little_memory_and_leaves_few_facts() {
 /// Default upstreams are on here, so the test makes no request of the server.
 #[test]
 fn conda_channels_are_adopted_from_the_machines_tool() {
-    let world = World::new();
+    let world = World::new().configured("[supply_chain.blocklist]\nenabled = false");
     let (url, tool) = (world.upstream.url.clone(), world.path("conda"));
     let script = format!(
         "#!/bin/sh\ncase $3 in\nchannel_alias) echo 'channel_alias: {url}/alias';;\n\
@@ -324,7 +324,7 @@ fn conda_channels_are_adopted_from_the_machines_tool() {
         world.with_variable("PATH", tools.to_str().unwrap()).with_variable("DEPSILO_SERVER_DEFAULT_UPSTREAMS", "true");
     let log = world.started().log();
     for path in ["alias", "pkgs/main"] {
-        assert!(log.contains(&format!("{url}/{path} (adopted from this machine)")), "{log}");
+        assert!(log.contains(&format!("{url}/{path}/ (adopted from this machine)")), "{log}");
     }
     assert!(!log.contains("hunter2"));
 }
@@ -345,7 +345,7 @@ fn a_cran_tarball_is_found_at_either_path_and_checked() {
 
 #[test]
 fn a_young_cran_release_is_refused_as_source_and_as_binary() {
-    let world = mirror_of("cran", MINIMUM_AGE);
+    let world = mirror_of("cran", &MINIMUM_AGE.replace("default", "cran"));
     for (version, date, status) in [("1", OLD.into(), 200), ("2", yesterday_in_http(), 451)] {
         let paths = [format!("/bin/windows/contrib/4.6/a_{version}.zip"), format!("/src/contrib/a_{version}.tar.gz")];
         paths.iter().for_each(|path| world.upstream.serve(path, Answer::file("a").header("Last-Modified", &date)));

@@ -26,6 +26,9 @@ class GemServer(Upstream):
                     f"s.authors = ['Acme']; s.files = ['lib/{name}.rb']; {dependency} }}\n",
                 )
                 self.workshop.run("gem", "build", "gemspec")
+        # `gem install` reads a gem's specification before the gem.
+        deflate = "File.binwrite(_1 + 'spec.rz', Zlib.deflate(Marshal.dump(Gem::Package.new(_1).spec)))"
+        self.workshop.run("ruby", "-rrubygems/package", "-e", f"Dir['*.gem'].each {{ {deflate} }}")
 
     def publish(self) -> None:
         listing = f"created_at: {timestamp(LONG_AGO)}\n---\n"
@@ -34,6 +37,8 @@ class GemServer(Upstream):
             for version in versions:
                 gem = self.workshop.path(f"{name}-{version}.gem").read_bytes()
                 self.origin.put(f"/gems/{name}-{version}.gem", gem)
+                spec = f"{name}-{version}.gemspec.rz"
+                self.origin.put(f"/quick/Marshal.4.8/{spec}", self.workshop.path(spec).read_bytes())
                 needs = "kettle-lid:>= 2" if name == "kettle" else ""
                 created = timestamp(self.released_at(name, version))
                 info += f"{version} {needs}|checksum:{hashlib.sha256(gem).hexdigest()},created_at:{created}\n"
