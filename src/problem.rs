@@ -6,6 +6,8 @@ use std::fmt;
 
 pub type Result<T, E = Problem> = std::result::Result<T, E>;
 
+pub const DB_DAMAGED: &str = "DB_DAMAGED";
+
 #[derive(Clone, Debug)]
 pub struct Problem {
     pub status: u16,
@@ -89,7 +91,9 @@ impl From<std::io::Error> for Problem {
 
 impl From<rusqlite::Error> for Problem {
     fn from(error: rusqlite::Error) -> Self {
-        Self::new(500, "DB_ERROR", format_args!("database: {error}"))
+        use rusqlite::ErrorCode::{DatabaseCorrupt, NotADatabase};
+        let is_damage = matches!(error.sqlite_error_code(), Some(DatabaseCorrupt | NotADatabase));
+        Self::new(500, if is_damage { DB_DAMAGED } else { "DB_ERROR" }, format_args!("database: {error}"))
     }
 }
 

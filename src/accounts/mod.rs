@@ -119,6 +119,11 @@ impl Accounts {
         self.database.write(|sql| uses.iter().try_for_each(|(id, time)| sql.run(update, [time, id]).map(drop)))
     }
 
+    /// After the database has been replaced.
+    pub fn reload(&self) -> Result<()> {
+        self.change(|_| Ok(()))
+    }
+
     /// A transaction whose effect on credentials holds by the time that it returns.
     fn change<T>(&self, change: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         let _one_at_a_time = self.changing.lock();

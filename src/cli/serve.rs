@@ -51,6 +51,7 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
     let first_run = ops::first_run::prepare(&app)?;
     api::on_box::listen(&app, address.port())?;
     app.start_upkeep()?;
+    app.start_recovery()?;
     app.store.start_uploads()?;
     ops::peer::start(&app)?;
     let https = listen_for_https(&config, address)?;
@@ -67,6 +68,7 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
     app.engine.drain(deadline);
     app.store.drain_uploads(deadline);
     app.write_activity()?;
+    app.keep_copies()?;
     Ok(ExitCode::SUCCESS)
 }
 

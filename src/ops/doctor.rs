@@ -20,6 +20,7 @@ type Examination = fn(&App) -> Result<Vec<Check>>;
 const EXAMINATIONS: &[(&str, Examination)] = &[
     ("Service", service),
     ("Database", database),
+    ("Database damage", super::recovery::examine),
     ("Disk", |app| readiness::check_storage(app).and_then(|()| space(app))),
     ("Bucket", super::bucket::examine),
     ("Other servers", super::peer::examine),

@@ -23,6 +23,7 @@ mod policy_checks;
 pub mod prompts;
 pub mod quarantine;
 pub mod readiness;
+mod recovery;
 pub mod settings;
 pub mod setup;
 pub mod status;
@@ -33,9 +34,9 @@ pub mod warmup;
 use crate::accounts::Accounts;
 use crate::activity::Activity;
 use crate::config::Config;
-use crate::database::{Database, Durability};
+use crate::database::{Database, Depth, Durability};
 use crate::policy::Policy;
-use crate::problem::{Context, Problem, Result};
+use crate::problem::{Context, DB_DAMAGED, Problem, Result};
 use crate::projects::Projects;
 use crate::proxy::Engine;
 use crate::store::Store;
@@ -61,6 +62,7 @@ pub struct App {
     cleanup_plans: cache::cleanup::Plans,
     pub contacts: peer::Contacts,
     pub warmup: warmup::jobs::Running,
+    copies: recovery::Copies,
     pub started: Instant,
     /// Locked for as long as this process owns the directory.
     _ownership: File,
@@ -69,6 +71,13 @@ pub struct App {
 impl App {
     /// Takes the state directory. Starts no thread and makes no request.
     pub fn open(config: Config) -> Result<Arc<Self>> {
+        match Self::assemble(config.clone(), None) {
+            Err(problem) if problem.code == DB_DAMAGED => Self::assemble(config, Some(Depth::Thorough)),
+            app => app,
+        }
+    }
+
+    fn assemble(config: Config, search_for_damage: Option<Depth>) -> Result<Arc<Self>> {
         let database_path = config.database_path();
         for directory in
             [&config.state_directory, database_path.parent().unwrap_or(&config.state_directory), &config.cache_path()]
@@ -80,6 +89,7 @@ impl App {
                 .context(format_args!("cannot create {}", directory.display()))?;
         }
         let ownership = take_ownership(&config.state_directory)?;
+        recovery::Files::of(&config).mend_all(search_for_damage)?;
         if config.server.offline {
             crate::upstream::go_offline();
         }
@@ -105,11 +115,13 @@ impl App {
             cleanup_plans: Default::default(),
             contacts: peer::Contacts::default(),
             warmup: Default::default(),
+            copies: Default::default(),
             started: Instant::now(),
             _ownership: ownership,
         };
         app.store.catalogue.migrate("warmup", warmup::jobs::MIGRATIONS)?;
         bundles::migrate(&app)?;
+        app.settle_recovery()?;
         upstreams::apply(&app)?;
         Ok(Arc::new(app))
     }

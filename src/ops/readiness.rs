@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use std::io::Write;
 
 pub fn check_databases(app: &App) -> Result<()> {
+    app.engine.check_halt()?;
     let databases = [&app.database, &app.store.catalogue, &app.activity.database];
     databases
         .iter()

@@ -78,6 +78,11 @@ impl Projects {
         Ok(Self { directory: Current::new(database.write(read_directory)?), database, changing: Lock::default() })
     }
 
+    /// After the database has been replaced.
+    pub fn reload(&self) -> Result<()> {
+        self.change(|_| Ok(()))
+    }
+
     /// The id of the project with this slug, in any letter case. Never waits.
     pub fn at(&self, slug: &str) -> Result<i64> {
         let id = self.directory.get().by_slug.get(&slug.to_ascii_lowercase()).copied();

@@ -31,6 +31,7 @@ use crate::activity::Activity;
 use crate::config::{Config, UpstreamConfig};
 use crate::digest::Digest;
 use crate::policy::Policy;
+use crate::problem::{Problem, Result};
 use crate::store::{Layout, Store};
 use crate::sync::{Budget, Current, Epoch, Lock, Pool};
 use std::collections::{HashMap, HashSet};
@@ -48,6 +49,8 @@ pub struct Engine {
     policy: Arc<Policy>,
     repositories: Current<Repositories>,
     routing: Epoch,
+    /// Why nothing may be served, while that is so.
+    halt: Lock<Option<Problem>>,
     hot: hot::Hot,
     /// Fetches in progress, by repository and key.
     fills: Lock<HashMap<(String, String), Arc<fill::Fill>>>,
@@ -73,6 +76,7 @@ impl Engine {
             policy,
             repositories: Current::default(),
             routing: Epoch::default(),
+            halt: Lock::default(),
             hot: hot::Hot::default(),
             fills: Lock::default(),
             fetchers: Pool::new("fetch", MAX_FETCHES),
@@ -90,6 +94,17 @@ impl Engine {
     pub fn set_upstreams(&self, upstreams: Vec<UpstreamConfig>, imported: &[Layout]) {
         self.repositories.set(Repositories::new(upstreams, imported, &self.repositories()));
         self.forget_replies();
+    }
+
+    pub fn set_halt(&self, reason: Option<Problem>) {
+        let is_halted = reason.is_some();
+        if std::mem::replace(&mut *self.halt.lock(), reason).is_some() != is_halted {
+            self.forget_replies();
+        }
+    }
+
+    pub fn check_halt(&self) -> Result<()> {
+        self.halt.lock().clone().map_or(Ok(()), Err)
     }
 
     /// Drops what is remembered in memory, after a change of settings or to give the memory back.

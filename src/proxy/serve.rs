@@ -125,6 +125,7 @@ impl Engine {
 
 impl Visit {
     fn answer(&self, request: &mut Request, path: &CleanPath, account: &mut Account) -> Result<Reply> {
+        self.engine.check_halt()?;
         self.chain.check()?;
         let adapter = self.repository.ecosystem;
         let accept = request.header("Accept").unwrap_or("*/*");

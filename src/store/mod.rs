@@ -11,6 +11,7 @@ mod forms;
 mod inspection;
 mod merge;
 mod pins;
+mod salvage;
 mod sightings;
 mod wanted;
 
@@ -56,6 +57,7 @@ impl Store {
         catalogue.migrate("merge", merge::MIGRATIONS)?;
         catalogue.migrate("sightings", sightings::MIGRATIONS)?;
         catalogue.migrate("wanted", wanted::MIGRATIONS)?;
+        catalogue.migrate("salvage", salvage::MIGRATIONS)?;
         let blobs = Blobs::open(settings.cache_path())?;
         let bucket = Bucket::open(&settings.storage, &catalogue)?;
         let epochs = (0..EPOCHS).map(|_| Epoch::default()).collect();

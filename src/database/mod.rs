@@ -2,10 +2,15 @@
 //!
 //! Each module owns its tables and brings its own numbered migrations.
 
+mod damage;
+
+pub use damage::{Depth, NO_TABLES, inspect, move_files, wait_for_alarm, with_suffix, write_checked};
+
 use crate::problem::{Context, Problem, Result};
 use crate::sync::Lock;
-use rusqlite::{Connection, OptionalExtension, Params, Row, TransactionBehavior};
+use rusqlite::{Connection, OpenFlags, OptionalExtension, Params, Row, TransactionBehavior};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 const IDLE_READERS: usize = 6;
@@ -25,63 +30,74 @@ pub struct Database {
     path: PathBuf,
     durability: Durability,
     writer: Lock<Connection>,
-    readers: Lock<Vec<Connection>>,
+    readers: Lock<Readers>,
+    /// Every part's migrations, for a file that takes this one's place.
+    schema: Lock<Vec<(&'static str, Vec<&'static str>)>>,
+    sighting: Lock<Option<damage::Sighting>>,
+    is_suspect: AtomicBool,
+}
+
+#[derive(Default)]
+struct Readers {
+    idle: Vec<Connection>,
+    /// Counts the files that have been at the path, so that a reader of an earlier one is not used again.
+    generation: u32,
 }
 
 impl Database {
     pub fn open(path: &Path, durability: Durability) -> Result<Self> {
-        let prepare = || -> Result<Connection> {
-            let writer = connect(path, WRITER_CACHE_KB)?;
-            writer.execute_batch(
-                "PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 16777216; PRAGMA foreign_keys = ON;",
-            )?;
-            set_durability(&writer, durability)?;
-            writer.execute_batch(
-                "CREATE TABLE IF NOT EXISTS migrations (part TEXT PRIMARY KEY, version INTEGER NOT NULL) WITHOUT ROWID",
-            )?;
-            Ok(writer)
-        };
-        let writer = prepare().context(format_args!("cannot open {}", path.display()))?;
-        Ok(Self { path: path.into(), durability, writer: Lock::new(writer), readers: Lock::default() })
-    }
-
-    /// Brings the tables of `part` up to date. `steps[0]` makes version 1; a released step is never edited.
-    pub fn migrate(&self, part: &str, steps: &[&str]) -> Result<()> {
-        self.write(|sql| {
-            let version: u32 = sql.value("SELECT version FROM migrations WHERE part = ?", [part])?.unwrap_or(0);
-            let Some(pending) = steps.get(version as usize..) else {
-                return Err(Problem::internal(format_args!(
-                    "{} was written by a newer Depsilo ({part} is at version {version}, this one knows {}); upgrade",
-                    self.path.display(),
-                    steps.len()
-                )));
-            };
-            for (step, version) in pending.iter().zip(version + 1..) {
-                sql.execute_batch(step).context(format_args!("cannot migrate {part} to version {version}"))?;
-                sql.run("INSERT OR REPLACE INTO migrations VALUES (?, ?)", (part, version))?;
-            }
-            Ok(())
+        Ok(Self {
+            path: path.into(),
+            durability,
+            writer: Lock::new(open_writer(path, durability)?),
+            readers: Lock::default(),
+            schema: Lock::default(),
+            sighting: Lock::new(damage::Sighting::of(path)),
+            is_suspect: false.into(),
         })
     }
 
-    pub fn read<T>(&self, query: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        let reader = self.reader()?;
-        let result = query(&reader);
-        let mut readers = self.readers.lock();
-        if readers.len() < IDLE_READERS {
-            readers.push(reader);
-        }
-        result
+    /// Brings the tables of `part` up to date. `steps[0]` makes version 1; a released step is never edited.
+    pub fn migrate(&self, part: &'static str, steps: &[&'static str]) -> Result<()> {
+        self.write(|sql| self.apply_steps(sql, part, steps))?;
+        self.schema.lock().push((part, steps.into()));
+        Ok(())
     }
 
-    fn reader(&self) -> Result<Connection> {
-        let idle = self.readers.lock().pop();
-        Ok(idle.map_or_else(|| connect(&self.path, READER_CACHE_KB), Ok)?)
+    fn apply_steps(&self, sql: &Connection, part: &str, steps: &[&str]) -> Result<()> {
+        let version: u32 = sql.value("SELECT version FROM migrations WHERE part = ?", [part])?.unwrap_or(0);
+        let Some(pending) = steps.get(version as usize..) else {
+            return Err(Problem::internal(format_args!(
+                "{} was written by a newer Depsilo ({part} is at version {version}, this one knows {}); upgrade",
+                self.path.display(),
+                steps.len()
+            )));
+        };
+        for (step, version) in pending.iter().zip(version + 1..) {
+            sql.execute_batch(step).context(format_args!("cannot migrate {part} to version {version}"))?;
+            sql.run("INSERT OR REPLACE INTO migrations VALUES (?, ?)", (part, version))?;
+        }
+        Ok(())
+    }
+
+    pub fn read<T>(&self, query: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        let (reader, generation) = self.watching(self.reader())?;
+        let result = query(&reader);
+        let mut readers = self.readers.lock();
+        if readers.idle.len() < IDLE_READERS && readers.generation == generation {
+            readers.idle.push(reader);
+        }
+        self.watching(result)
+    }
+
+    fn reader(&self) -> Result<(Connection, u32)> {
+        let mut readers = self.readers.lock();
+        Ok((readers.idle.pop().map_or_else(|| connect(&self.path, READER_CACHE_KB), Ok)?, readers.generation))
     }
 
     /// Runs `change` as one transaction. It must not wait on the network.
     pub fn write<T>(&self, change: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        transact(&mut self.writer.lock(), change)
+        self.exclusively(|writer| transact(writer, change))
     }
 
     /// Like `write`, but waits for the disk even in a `Lazy` database.
@@ -90,12 +106,12 @@ impl Database {
         set_durability(&writer, Durability::Synced)?;
         let result = transact(&mut writer, change);
         set_durability(&writer, self.durability)?;
-        result
+        self.watching(result)
     }
 
     /// Gives back the memory of idle connections.
     pub fn shrink(&self) {
-        self.readers.lock().clear();
+        self.readers.lock().idle.clear();
         let writer = self.writer.lock();
         writer.flush_prepared_statement_cache();
         let _ = writer.execute_batch("PRAGMA shrink_memory");
@@ -106,8 +122,27 @@ impl Database {
     }
 }
 
+fn open_writer(path: &Path, durability: Durability) -> Result<Connection> {
+    let prepare = || -> Result<Connection> {
+        let writer = tuned(Connection::open(path)?, WRITER_CACHE_KB)?;
+        writer.execute_batch(
+            "PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 16777216; PRAGMA foreign_keys = ON;",
+        )?;
+        set_durability(&writer, durability)?;
+        writer.execute_batch(
+            "CREATE TABLE IF NOT EXISTS migrations (part TEXT PRIMARY KEY, version INTEGER NOT NULL) WITHOUT ROWID",
+        )?;
+        Ok(writer)
+    };
+    prepare().context(format_args!("cannot open {}", path.display()))
+}
+
+/// Never creates the file: an empty one would pass for a database with no rules in it.
 fn connect(path: &Path, cache_kb: i32) -> rusqlite::Result<Connection> {
-    let connection = Connection::open(path)?;
+    tuned(Connection::open_with_flags(path, OpenFlags::default() - OpenFlags::SQLITE_OPEN_CREATE)?, cache_kb)
+}
+
+fn tuned(connection: Connection, cache_kb: i32) -> rusqlite::Result<Connection> {
     connection.busy_timeout(Duration::from_secs(5))?;
     connection.set_prepared_statement_cache_capacity(32);
     connection.pragma_update(None, "cache_size", -cache_kb)?;
