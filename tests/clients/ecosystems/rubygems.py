@@ -28,7 +28,7 @@ class GemServer(Upstream):
                 self.workshop.run("gem", "build", "gemspec")
         # `gem install` reads a gem's specification before the gem.
         deflate = "File.binwrite(_1 + 'spec.rz', Zlib.deflate(Marshal.dump(Gem::Package.new(_1).spec)))"
-        self.workshop.run("ruby", "-rrubygems/package", "-e", f"Dir['*.gem'].each {{ {deflate} }}")
+        self.workshop.run("ruby", "-rzlib", "-rrubygems/package", "-e", f"Dir['*.gem'].each {{ {deflate} }}")
 
     def publish(self) -> None:
         listing = f"created_at: {timestamp(LONG_AGO)}\n---\n"
