@@ -112,7 +112,7 @@ impl Adapter for HuggingFace {
         match problem.status {
             _ if is_explained => problem,
             // Libraries probe for optional files, and take only this code as "go on without it".
-            404 if error.contains("/resolve/") || problem.code == "OFFLINE_MISS" => {
+            404 if problem.code == "OFFLINE_MISS" => {
                 problem.header("X-Error-Code", "EntryNotFound").header("X-Error-Message", error)
             }
             _ => problem.header("X-Error-Message", error),

@@ -161,7 +161,7 @@ impl Resource {
 
     /// For messages: `kettle 2.0.0`, or the key.
     pub fn label(&self) -> String {
-        if self.package.is_empty() {
+        if self.package.is_empty() || (self.version.is_empty() && self.class != Class::Index) {
             self.key.clone()
         } else {
             format!("{} {}", self.package, self.version).trim_end().into()

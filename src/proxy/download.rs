@@ -91,7 +91,7 @@ impl Fetch {
                 break;
             }
             if draft.size() + read as u64 > limit {
-                return Err(Problem::unavailable(format_args!("it sent more than {limit} bytes")));
+                return Err(Problem::malformed(format_args!("it sent more than {limit} bytes")));
             }
             draft.write_all(&buffer[..read]).map_err(cannot_store)?;
             transfer.as_ref().inspect(|transfer| transfer.advance(draft.size()));
