@@ -11,6 +11,8 @@ from .corpus import malware
 from .places import ORIGIN
 
 DEPSILO, NGINX, DIRECT = "depsilo", "nginx", "direct"
+# Depsilo's own npm hits, as the rival of its other ecosystems.
+NPM_HITS = "depsilo (npm)"
 
 
 @dataclass(frozen=True)

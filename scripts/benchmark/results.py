@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from .commands import BenchError
-from .products import DEPSILO, DIRECT, NGINX
+from .products import DEPSILO, DIRECT, NGINX, NPM_HITS
 
 # The one unit of which more is better.
 RATE = "req/s"
@@ -19,6 +19,7 @@ class Against(StrEnum):
     ANY_PEER = "best peer"
     NGINX = "nginx"
     DIRECT = "direct"
+    NPM = "npm's hits"
     LIMIT = "limit"
 
     def covers(self, name: str) -> bool:
@@ -27,6 +28,7 @@ class Against(StrEnum):
             Against.ANY_PEER: name not in (DEPSILO, DIRECT),
             Against.NGINX: name == NGINX,
             Against.DIRECT: name == DIRECT,
+            Against.NPM: name == NPM_HITS,
             Against.LIMIT: False,
         }[self]
 

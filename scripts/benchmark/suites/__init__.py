@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterator
 
 from ..bench import Bench
 from ..results import Row
-from . import bundles, burst, cold, footprint, hot, installs
+from . import bundles, burst, cold, ecosystems, footprint, hot, installs
 
 SUITES: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "hot": hot.run,
     "burst": burst.run,
     "cold": cold.run,
     "installs": installs.run,
+    "ecosystems": ecosystems.run,
     "footprint": footprint.run,
     "bundles": bundles.run,
 }
