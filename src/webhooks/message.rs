@@ -30,6 +30,7 @@ pub const DISK_HIGH: &Kind = &Kind { name: "disk_high", severity: "warning", tit
 pub const AUDITED: &[&Kind] = &[
     &Kind { name: "malware_blocked", severity: "critical", title: "Malware blocked" },
     &Kind { name: "malware_warned", severity: "critical", title: "Malware served in warn mode" },
+    &Kind { name: "malware_exposed", severity: "critical", title: "A fetched release turned out to be malware" },
     &Kind { name: "tamper_detected", severity: "critical", title: "A published file has changed" },
     &Kind { name: "quarantine_blocked", severity: "warning", title: "A young release was refused" },
     &Kind { name: "quarantine_warned", severity: "info", title: "A young release was served in warn mode" },
