@@ -31,8 +31,9 @@ CREATE TABLE entries (
 CREATE INDEX entries_by_use ON entries (used_at) WHERE NOT pinned;
 CREATE INDEX entries_by_package ON entries (ecosystem, package, version, digest IS NOT NULL);
 CREATE INDEX entries_by_ecosystem ON entries (ecosystem) WHERE digest IS NOT NULL;
-CREATE INDEX indexes_by_age ON entries (checked_at) WHERE class = 'index' AND digest IS NOT NULL;
-CREATE INDEX indexes_by_ecosystem ON entries (ecosystem, checked_at) WHERE class = 'index' AND digest IS NOT NULL;
+CREATE INDEX indexes_by_age ON entries (checked_at, package) WHERE class = 'index' AND digest IS NOT NULL;
+CREATE INDEX indexes_by_ecosystem ON entries (ecosystem, checked_at, package)
+    WHERE class = 'index' AND digest IS NOT NULL;
 CREATE INDEX absent_entries ON entries (checked_at) WHERE digest IS NULL;
 
 -- Documents as rendered for clients.

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from ..bench import Bench
 from ..results import Row
-from . import bundles, burst, cold, ecosystems, footprint, hot, installs
+from . import bundles, burst, cold, ecosystems, footprint, hot, installs, scale
 
 SUITES: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "hot": hot.run,
@@ -14,4 +14,5 @@ SUITES: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "ecosystems": ecosystems.run,
     "footprint": footprint.run,
     "bundles": bundles.run,
+    "scale": scale.run,
 }

@@ -16,11 +16,11 @@ use serde_json::{Value, json};
 pub fn list(app: &App, filter: Filter, status: Option<&str>, paging: Paging) -> Result<Value> {
     let ttl = index_ttl(app);
     let expired_at = clock::now() - ttl;
-    let select = match filter.search {
-        Some(_) => filter.matching_entries(),
-        None => Select::new("SELECT id FROM entries", "checked_at DESC").with("ecosystem = ?", filter.ecosystem_name()),
-    };
-    let select = select.only("class = 'index'").only("digest IS NOT NULL");
+    let select = Select::new("SELECT id FROM entries", "checked_at DESC")
+        .only("class = 'index'")
+        .only("digest IS NOT NULL")
+        .with("ecosystem = ?", filter.ecosystem_name())
+        .with(r"CASE package WHEN '' THEN key ELSE package END LIKE ? ESCAPE '\'", filter.pattern());
     let select = match status.map(str::to_lowercase).as_deref() {
         None => select,
         Some("fresh") => select.with("checked_at > ?", Some(expired_at)),

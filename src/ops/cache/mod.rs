@@ -30,11 +30,10 @@ impl Filter<'_> {
         self.ecosystem.map(|ecosystem| ecosystem.about().name.into())
     }
 
-    /// Matches `packages.name`. Python's names are stored in one spelling, which a search should not have to know.
-    fn packages(&self, select: Select, condition: &'static str) -> Select {
+    /// Python's names are stored in one spelling, which a search should not have to know.
+    fn pattern(&self) -> Option<String> {
         let spelled = |text: &str| self.ecosystem.map_or(text.into(), |ecosystem| ecosystem.normalize(text));
-        let select = select.with("+packages.ecosystem = ?", self.ecosystem_name());
-        select.with(condition, self.search.map(|text| containing(&spelled(text))))
+        self.search.map(|text| containing(&spelled(text)))
     }
 
     /// Reads the narrow list of names, and only the entries of those that match. One of no package goes by its key.
@@ -42,7 +41,9 @@ impl Filter<'_> {
         let from = "SELECT entries.id FROM packages INDEXED BY packages_by_hits CROSS JOIN entries
                     INDEXED BY entries_by_package ON entries.ecosystem = packages.ecosystem AND package = name";
         let select = Select::new(from, "packages.hits DESC").only("digest IS NOT NULL");
-        self.packages(select, r"name = '' OR name LIKE ? ESCAPE '\'")
+        select
+            .with("+packages.ecosystem = ?", self.ecosystem_name())
+            .with(r"name = '' OR name LIKE ? ESCAPE '\'", self.pattern())
             .with(r"name != '' OR key LIKE ? ESCAPE '\'", self.search.map(containing))
     }
 }

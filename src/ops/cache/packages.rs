@@ -24,7 +24,8 @@ pub fn list(app: &App, filter: Filter, sort: Option<&str>, paging: Paging) -> Re
         _ => return Err(Problem::bad_request("`sort` must be hits, size, recent or name")),
     };
     let select = Select::new("SELECT id FROM packages", order).only("name != ''");
-    let select = filter.packages(select, r"name LIKE ? ESCAPE '\'");
+    let select =
+        select.with("ecosystem = ?", filter.ecosystem_name()).with(r"name LIKE ? ESCAPE '\'", filter.pattern());
     let query = "SELECT *, (SELECT count(DISTINCT version) FROM entries WHERE ecosystem = packages.ecosystem
                      AND package = name AND version != '' AND digest IS NOT NULL) AS versions FROM packages WHERE id = ?";
     let read = |row: &Row| {

@@ -1,0 +1,199 @@
+"""Depsilo alone, with a large catalogue and request log: lists, tools, commands and eviction."""
+
+import http.client
+import itertools
+import json
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
+from typing import Any
+from urllib.parse import urlsplit
+
+from .. import commands, seeds
+from ..bench import Bench
+from ..commands import BenchError
+from ..load import Load, apply, check_all
+from ..products import DEPSILO
+from ..resources import npm_index
+from ..results import RATE, Against, Row, Target, attempt
+from ..servers import Server
+from .footprint import restart_ms
+
+SIZES = (100_000, 1_000_000)
+QUICK = [Target(Against.LIMIT, 50)]
+# Several people with a page open, each of which asks about once a second.
+POLL_PAUSE = 0.1
+EVICTION_SECONDS = 60
+TIMED_EVICTIONS = 3000
+CACHED = npm_index("ms")
+
+# A search that finds nothing reads the most.
+LISTS = (
+    "admin/cache",
+    "admin/cache?adapter_type=cargo&page=20",
+    "admin/cache?search=library",
+    "admin/cache?search=nowhere",
+    "admin/cache/distribution",
+    "admin/cache/indexes",
+    "admin/cache/indexes?adapter_type=cargo&status=stale",
+    "admin/cache/indexes?search=library&status=fresh",
+    "admin/cache/indexes?search=nowhere",
+    "admin/cache/cleanup/preview",
+    "packages",
+    "packages?sort=size&type=cargo",
+    "packages?sort=name&q=nowhere",
+    "packages?sort=recent&q=nowhere",
+    "packages/cargo/0-library-0",
+    "admin/logs",
+    "admin/logs?result=miss",
+    "admin/logs?result=failed&adapter_type=cargo",
+    "admin/logs?search=0-library-0",
+    "admin/logs?search=nowhere",
+    "admin/logs?ip=192.0.2.255",
+    "admin/audit-logs",
+    "admin/upstreams",
+    "admin/dashboard",
+    "admin/dashboard/trends?range=7d",
+    "admin/dashboard/recent-downloads",
+    "admin/bandwidth?range=90d",
+    "stats",
+)
+TOOLS: tuple[tuple[str, Mapping[str, object]], ...] = (
+    ("depsilo_status", {}),
+    ("depsilo_doctor", {}),
+    ("depsilo_configure", {"ecosystem": "npm"}),
+    ("depsilo_search", {"query": "library"}),
+    ("depsilo_search", {"query": "nowhere"}),
+    ("depsilo_recent", {"ecosystem": "cargo", "only_miss": True}),
+    ("depsilo_warmup", {"ecosystem": "npm", "packages": ["ms"]}),
+)
+
+
+class Operator:
+    """Uses a server's API and commands with a token made on its box."""
+
+    def __init__(self, server: Server) -> None:
+        self.server, self._token = server, ""
+        self._token = self.command("token", "create", "bench", "--permissions", "readwrite").strip()
+
+    def command(self, *words: str) -> str:
+        env = {**self.server.product.env, "DEPSILO_URL": self.server.base, "DEPSILO_TOKEN": self._token}
+        return commands.run([self.server.product.executable, *words], cwd=self.server.folder, env=env)
+
+    def call(self, method: str, path: str, body: object = None) -> dict[str, Any]:
+        headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
+        try:
+            with closing(http.client.HTTPConnection(urlsplit(self.server.base).netloc, timeout=60)) as connection:
+                connection.request(method, path, json.dumps(body) if body else None, headers)
+                response = connection.getresponse()
+                answer = response.read()
+        except (OSError, http.client.HTTPException) as error:
+            raise BenchError(f"{method} {path}: {error!r}") from error
+        if response.status != http.HTTPStatus.OK:
+            raise BenchError(f"{method} {path}: status {response.status}: {answer[:200]!r}")
+        return dict(json.loads(answer))
+
+    def get(self, path: str) -> dict[str, Any]:
+        return self.call("GET", f"/api/v1/{path}")
+
+    def tool(self, name: str, arguments: Mapping[str, object]) -> None:
+        request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name, "arguments": arguments}}
+        answer = self.call("POST", "/mcp", request)
+        if "error" in answer or answer["result"]["isError"]:
+            raise BenchError(f"{name}: {answer}")
+
+
+def run(bench: Bench) -> Iterator[Row]:
+    for count in SIZES:
+        with bench.running([product for product in bench.products if product.name == DEPSILO]) as servers:
+            for server in servers:
+                table = f"Scale: {count:,} entries and log rows"
+                prepared = Row(table, "start to first hit", "ms", QUICK)
+                with attempt(DEPSILO, prepared):
+                    operator = _prepare(server, count)
+                    for _ in range(bench.rounds):
+                        prepared.add(DEPSILO, restart_ms(server, CACHED))
+                yield prepared
+                if not prepared.failures:
+                    yield from _timings(bench, table, operator)
+                    yield from _hit_rates(bench, table, operator)
+                    yield _eviction(table, operator)
+
+
+def _prepare(server: Server, count: int) -> Operator:
+    server.stop()
+    seeds.plant(server.folder / "state/data", count)
+    # Or the server's first commit would wait for the copies to reach the disk.
+    os.sync()
+    server.start()
+    operator = Operator(server)
+    totals = [operator.get(path)["total"] for path in ("admin/cache", "admin/logs")]
+    if totals != [count, count]:
+        raise BenchError(f"the server sees {totals} entries and log rows, not {count}")
+    server.get(CACHED)
+    return operator
+
+
+def _timings(bench: Bench, table: str, operator: Operator) -> Iterator[Row]:
+    works: dict[str, Callable[[], object]] = {f"GET {path}": partial(operator.get, path) for path in LISTS}
+    works |= {f"MCP {name} {json.dumps(given)}": partial(operator.tool, name, given) for name, given in TOOLS}
+    works |= {f"depsilo {name}": partial(operator.command, name) for name in ("status", "init-agent")}
+    for title, work in works.items():
+        row = Row(table, title, "ms", QUICK)
+        with attempt(DEPSILO, row):
+            for _ in range(bench.rounds):
+                began = time.perf_counter()
+                work()
+                row.add(DEPSILO, (time.perf_counter() - began) * 1000)
+        yield row
+
+
+def _hit_rates(bench: Bench, table: str, operator: Operator) -> Iterator[Row]:
+    quiet, polled = Row(table, "hits", RATE), Row(table, "hits while the lists are polled", RATE)
+    server, load = operator.server, Load([CACHED], connections=32)
+
+    def poll(stop: threading.Event, paths: Iterator[str]) -> None:
+        while not stop.wait(POLL_PAUSE):
+            operator.get(next(paths))
+
+    paths = itertools.cycle(LISTS)
+    with attempt(DEPSILO, quiet, polled), ThreadPoolExecutor(1) as pool:
+        sizes = check_all(server, load.requests)
+        for _ in range(bench.rounds):
+            quiet.add(DEPSILO, apply(load, server, sizes, bench.seconds).rate)
+            stop = threading.Event()
+            # The load ends by waiting for an idle server, so the polling must end by itself.
+            threading.Timer(bench.seconds, stop.set).start()
+            poller = pool.submit(poll, stop, paths)
+            polled.add(DEPSILO, apply(load, server, sizes, bench.seconds).rate)
+            poller.result()
+    yield from (quiet, polled)
+
+
+def _eviction(table: str, operator: Operator) -> Row:
+    """Lowers the limit to just under what is held, and times the start of the eviction that follows."""
+    row = Row(table, "evicting 1,000 entries, without their files", "ms")
+
+    def held() -> tuple[int, int]:
+        cache = operator.get("admin/cache/distribution")
+        return sum(kind["file_count"] for kind in cache["by_type"]), cache["total_size"]
+
+    with attempt(DEPSILO, row):
+        entries, size = held()
+        limits = {"max_size_gb": size * 0.999 / 2**30, "lru_threshold": 100}
+        operator.call("PUT", "/api/v1/admin/settings", {"cache": limits})
+        deadline, began = time.perf_counter() + EVICTION_SECONDS, None
+        while entries - (left := held()[0]) < TIMED_EVICTIONS:
+            if began is None and left < entries:
+                began, entries = time.perf_counter(), left
+            if time.perf_counter() > deadline:
+                raise BenchError(f"eviction took more than {EVICTION_SECONDS} s")
+            time.sleep(0.005)
+        if began is None:
+            raise BenchError("eviction ended before it was seen to begin")
+        row.add(DEPSILO, (time.perf_counter() - began) * 1e6 / (entries - left))
+    return row
