@@ -37,7 +37,14 @@ impl Adapter for Cargo {
 
     fn describe(&self, ask: &Ask) -> Option<Route> {
         Some(match ask.path.segments()[..] {
-            ["config.json"] => Route::Local(Reply::json(200, &json!({ "dl": format!("{}/api/v1/crates", ask.base) }))),
+            ["config.json"] => {
+                let mut config = json!({ "dl": format!("{}/api/v1/crates", ask.base) });
+                // Without this, cargo sends its token for this file and for no other.
+                if ask.needs_token {
+                    config["auth-required"] = true.into();
+                }
+                Route::Local(Reply::json(200, &config))
+            }
             ["api", "v1", "crates", name, version, "download"] if is_segment(version) => {
                 let file = Resource::immutable(download_key(name, version)).of(self.normalize(name), version);
                 file.listed_in(self.index_of(ask.place, name)?).typed("application/gzip").into()

@@ -282,7 +282,8 @@ fn existing(adapter: &dyn Adapter, paths: Vec<String>, view: &dyn View) -> Resul
     let mut kept = Vec::new();
     for path in paths {
         let clean = CleanPath::parse(&path)?;
-        let ask = Ask { place: view.place(), base: view.base(), path: &clean, query: "", accept: "*/*" };
+        let ask =
+            Ask { place: view.place(), base: view.base(), path: &clean, query: "", accept: "*/*", needs_token: false };
         if let Some(Route::Cached(resource)) = adapter.describe(&ask) {
             kept.extend(view.read(&adapter.resolve(resource, view)?).if_found()?.map(|_| path));
         }

@@ -15,6 +15,8 @@ pub struct Ask<'a> {
     /// Still encoded; empty when there is none.
     pub query: &'a str,
     pub accept: &'a str,
+    /// Whether this server refuses package requests that carry no token.
+    pub needs_token: bool,
 }
 
 /// Which of an ecosystem's repositories is meant.

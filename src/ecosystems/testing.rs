@@ -33,7 +33,7 @@ impl Shelf {
     pub fn route(&self, target: &str, accept: &str) -> Option<Route> {
         let (path, query) = target.split_once('?').unwrap_or((target, ""));
         let path = CleanPath::parse(path).ok()?;
-        self.adapter.describe(&Ask { place: &self.place, base: BASE, path: &path, query, accept })
+        self.adapter.describe(&Ask { place: &self.place, base: BASE, path: &path, query, accept, needs_token: false })
     }
 
     pub fn resource(&self, target: &str, accept: &str) -> Option<Resource> {

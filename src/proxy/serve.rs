@@ -129,7 +129,14 @@ impl Visit {
         self.chain.check()?;
         let adapter = self.repository.ecosystem;
         let accept = request.header("Accept").unwrap_or("*/*");
-        let ask = Ask { place: &self.repository.place, base: &self.base, path, query: request.query(), accept };
+        let ask = Ask {
+            place: &self.repository.place,
+            base: &self.base,
+            path,
+            query: request.query(),
+            accept,
+            needs_token: self.engine.config.get().auth.require_for_proxy,
+        };
         let read_only = || {
             Problem::new(405, "METHOD_NOT_ALLOWED", "this is a mirror: nothing can be published to it")
                 .header("Allow", "GET, HEAD")

@@ -102,7 +102,14 @@ impl Visit {
     /// What a client's path and query, below the repository's URL, come to.
     pub fn resource_at(&self, target: &str) -> Result<Option<Resource>> {
         let (path, query) = target.split_once('?').unwrap_or((target, ""));
-        let ask = Ask { place: self.place(), base: &self.base, path: &CleanPath::parse(path)?, query, accept: "*/*" };
+        let ask = Ask {
+            place: self.place(),
+            base: &self.base,
+            path: &CleanPath::parse(path)?,
+            query,
+            accept: "*/*",
+            needs_token: false,
+        };
         match self.repository.ecosystem.describe(&ask) {
             Some(Route::Cached(resource)) => self.settle(resource).map(Some),
             Some(Route::Local(_) | Route::Forward(_) | Route::ForwardLocated(_)) => Ok(None),
