@@ -33,6 +33,7 @@ export async function asReader(page, { reader, paths }) {
     }
   }
   assert.deepEqual(changes, []);
+  await open(page, "admin");
   await press(page, "菜单");
   await page.getByRole("link", { name: "审计" }).click();
   await page.getByRole("heading", { name: "审计" }).waitFor();
