@@ -55,6 +55,23 @@ pub fn affecting(app: &App, ecosystem: Ecosystem, package: &str, version: &str) 
     Ok(findings(&records, ecosystem, version).collect())
 }
 
+/// One item for each of a package's `versions` and record.
+pub fn among(app: &App, ecosystem: Ecosystem, package: &str, versions: &[&str]) -> Result<Vec<AffectedRelease>> {
+    let name = ecosystem.about().name;
+    let records = app.policy.advisories.advisories_in(name, &fold(ecosystem, package))?;
+    let mut affected = Vec::new();
+    for version in versions {
+        let release = |finding| AffectedRelease {
+            ecosystem: name,
+            package: package.into(),
+            version: version.to_string(),
+            finding,
+        };
+        affected.extend(findings(&records, ecosystem, version).map(release));
+    }
+    Ok(affected)
+}
+
 /// One item for each cached release and record.
 pub fn in_cache(app: &App) -> Result<Vec<AffectedRelease>> {
     let held = "entries WHERE class != 'index' AND digest IS NOT NULL";

@@ -109,5 +109,6 @@ pub(super) fn public_upstream(upstream: &Upstream) -> Value {
         "healthy": health.is_healthy(),
         "avg_latency_ms": health.latency_ms.round() as u64,
         "success_rate": health.success_rate(),
+        "last_checked_at": health.checked_at.map(clock::rfc3339),
     })
 }

@@ -46,6 +46,7 @@ const FILES: &[(&str, &str)] = embed![
     "ui/dialogs.js",
     "ui/forms.js",
     "ui/frame.js",
+    "ui/health.js",
     "ui/icons.js",
     "ui/packages.js",
     "ui/parts.js",

@@ -5,8 +5,8 @@ use crate::clock::rfc3339;
 use crate::database::Sql;
 use crate::ecosystems::Ecosystem;
 use crate::http::Headers;
-use crate::ops::App;
 use crate::ops::paging::{Paging, Select, rows_by_id};
+use crate::ops::{App, advisories};
 use crate::problem::{Problem, Result};
 use rusqlite::Row;
 use serde_json::{Value, json};
@@ -71,9 +71,13 @@ pub fn detail(app: &App, ecosystem: Ecosystem, name: &str) -> Result<Value> {
         (true, true) => about.order.compare(b, a).unwrap_or(std::cmp::Ordering::Equal),
         (a_is_ordered, b_is_ordered) => (b_is_ordered, b).cmp(&(a_is_ordered, a)),
     });
+    let mut versions: Vec<_> = files.iter().map(|(version, _)| &**version).filter(|it| !it.is_empty()).collect();
+    versions.dedup();
+    let advisories = advisories::among(app, ecosystem, &name, &versions)?;
     Ok(json!({
         "name": name,
         "adapter_type": about.name,
+        "advisories": advisories,
         "total_hits": hits,
         "total_size": bytes,
         "file_count": file_count,

@@ -3,12 +3,13 @@
 import { get } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { ecosystemChoices, ecosystems, titleOf } from "../lib/ecosystems.js";
-import { bytes, compact, milliseconds, NONE, percent } from "../lib/format.js";
+import { bytes, compact, NONE, percent } from "../lib/format.js";
 import { t } from "../lib/language.js";
 import { currentQuery, href, updateQuery } from "../lib/navigation.js";
 import { agentSettings } from "../ui/agents.js";
 import { segments } from "../ui/forms.js";
-import { badge, callout, card, emptyState, padded, pageHead, serverText, tiles, twoLines } from "../ui/parts.js";
+import { healthBadge, latency } from "../ui/health.js";
+import { callout, card, emptyState, padded, pageHead, serverText, tiles, twoLines } from "../ui/parts.js";
 import { region } from "../ui/region.js";
 import { snippet } from "../ui/snippet.js";
 import { table } from "../ui/table.js";
@@ -24,16 +25,18 @@ import { table } from "../ui/table.js";
  * @typedef {object} Stats
  * @property {{total_requests: number, hit_rate: number, bytes_saved: number}} week
  * @property {{total_size_bytes: number, total_files: number}} cache
- * @property {{name: string, adapter: string, url: string, healthy: boolean, avg_latency_ms: number}[]} upstreams
+ * @property {{name: string, adapter: string, url: string, healthy: boolean, avg_latency_ms: number, last_checked_at: string | null}[]} upstreams
  */
 
 const REFRESH_SECONDS = 30;
 
 export default function portal() {
   const agents = region(() => get("discover"), (found) => padded(agentSettings(found.homepage)));
+  const { project } = currentQuery();
+  const summary = project ? t("These settings count installs toward the project {project}.", { project }) : t("Choose one and copy its settings.");
   return [
     pageHead(t("Install through this mirror"), t("Each package is fetched once, checked against policy, and served from here from then on.")),
-    card({ title: t("Package managers"), summary: t("Choose one and copy its settings.") }, chooser()),
+    card({ title: t("Package managers"), summary }, chooser()),
     card({ title: t("Coding agents"), summary: t("Teach an agent to install from here, and to ask why when a package is refused.") }, agents),
     region(() => get("stats"), health, () => REFRESH_SECONDS),
   ];
@@ -57,7 +60,7 @@ function chooser() {
 /** @param {import("../lib/ecosystems.js").Ecosystem} ecosystem */
 function repositoryChooser({ name, title, active, repositories }) {
   let repository = repositories.find((each) => each === currentQuery().repository) ?? repositories[0];
-  const settings = region(() => get(`setup/${name}`, { repository }), snippets);
+  const settings = region(() => get(`setup/${name}`, { repository, project: currentQuery().project }), snippets);
   /** @type {import("../ui/forms.js").Choices} */
   const choices = repositories.map((each) => [each, each || t("Default")]);
   const strip = segments({ label: t("Repository"), choices, chosen: repository }, (value) => {
@@ -99,8 +102,8 @@ function health({ week, cache, upstreams }) {
     [
       [t("Upstream"), ({ name, url }) => twoLines(name, url), "main"],
       [t("Ecosystem"), ({ adapter }) => titleOf(adapter)],
-      [t("Status"), ({ healthy }) => (healthy ? badge("good", t("Healthy")) : badge("bad", t("Down")))],
-      [t("Latency"), ({ avg_latency_ms: latency }) => (latency ? milliseconds(latency) : NONE), "number"],
+      [t("Status"), healthBadge],
+      [t("Latency"), latency, "number"],
     ],
     emptyState(t("No upstreams"), t("Only packages that are already here can be installed.")),
   );

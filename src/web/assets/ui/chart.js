@@ -114,7 +114,7 @@ function followPointer(plot, readout, { times, series, format }) {
 function roundUp(value, unit = 1000) {
   const scale = unit ** Math.floor(Math.log(value) / Math.log(unit));
   const magnitude = scale * 10 ** Math.floor(Math.log10(value / scale));
-  const steps = magnitude > 1 ? [1, 2, 3, 4, 5, 6, 8] : [2, 4, 6, 8];
+  const steps = magnitude > 1 ? [1, 1.2, 1.6, 2, 3, 4, 5, 6, 8] : [2, 4, 6, 8];
   return magnitude * (steps.find((step) => step * magnitude >= value) ?? 10);
 }
 

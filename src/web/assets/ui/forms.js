@@ -95,6 +95,7 @@ export function form({ submit, kind = "primary", beside }, fields, action) {
       await action(valuesOf(element));
     } catch (error) {
       fill(problem, callout("bad", serverText(messageOf(error))));
+      problem.scrollIntoView({ block: "center" });
     }
     submitButton.ariaBusy = null;
   }

@@ -3,7 +3,7 @@
 import { get, save, send } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { ecosystemChoices, titleOf } from "../lib/ecosystems.js";
-import { relativeTime } from "../lib/format.js";
+import { exactTime, relativeTime } from "../lib/format.js";
 import { t } from "../lib/language.js";
 import { writeButton } from "./buttons.js";
 import { confirmDialog, formDialog } from "./dialogs.js";
@@ -59,7 +59,7 @@ export function verdict({ verdict: outcome, reason, until, newest_allowed: newes
   const looks = { allowed: ["good", t("Allowed")], warned: ["warn", t("Warning")], blocked: ["bad", t("Blocked")], unknown: ["plain", t("Unknown")] };
   const [tone, word] = looks[outcome];
   const more = [
-    until && [t("Ends"), " ", relativeTime(until)],
+    until && t("Until {time}", { time: exactTime(until) }),
     outcome !== "allowed" && newest && t("Newest allowed version: {version}", { version: newest }),
     ...notes,
   ];

@@ -120,6 +120,7 @@ export function choiceFilter(name, label, choices) {
  * @param {(page: number) => unknown} goTo
  */
 function pager(page, { items, total, total_is_capped: isCut }, goTo) {
+  if (total <= PAGE_SIZE) return null;
   const first = (page - 1) * PAGE_SIZE + 1;
   const range = { first, last: first + items.length - 1, total };
   const previous = button(t("Previous"), () => goTo(page - 1), { kind: "small" });
@@ -127,5 +128,5 @@ function pager(page, { items, total, total_is_capped: isCut }, goTo) {
   previous.disabled = page === 1;
   next.disabled = range.last >= total && !isCut;
   const position = isCut ? t("{first}–{last} of {total} or more", range) : t("{first}–{last} of {total}", range);
-  return h("div", { class: "pager" }, position, total > PAGE_SIZE && h("div", { class: "row" }, previous, next));
+  return h("div", { class: "pager" }, position, h("div", { class: "row" }, previous, next));
 }

@@ -8,6 +8,7 @@ import { t } from "../lib/language.js";
 import { notify, writeButton } from "./buttons.js";
 import { confirmDialog, formDialog } from "./dialogs.js";
 import { checkbox, field, fieldRow, input } from "./forms.js";
+import { healthBadge, latency } from "./health.js";
 import { ecosystemField } from "./packages.js";
 import { badge, card, emptyState, padded, twoLines } from "./parts.js";
 import { region } from "./region.js";
@@ -55,7 +56,7 @@ export function upstreamOverview() {
  * @param {Reload} reload
  */
 function upstreamTable(upstreams, reload) {
-  const sources = { config: t("Config file"), api: "", adopted: t("Adopted from this machine"), built_in: t("Built in") };
+  const sources = { config: t("Configured"), api: "", adopted: t("Adopted from this machine"), built_in: t("Built in") };
   /** @param {Upstream} row */
   const name = (row) => [h("strong", {}, row.name), sources[row.source] && badge("plain", sources[row.source])];
   /** @param {Upstream} row */
@@ -68,19 +69,13 @@ function upstreamTable(upstreams, reload) {
     [
       [t("Ecosystem"), (row) => twoLines(titleOf(row.adapter_type), row.repository)],
       [t("Upstream"), (row) => [twoLines(name(row), row.url), !row.healthy && h("small", { class: "bad toned" }, row.last_error)], "main"],
-      [t("Status"), status],
-      [t("Latency"), (row) => (row.last_checked_at && row.healthy ? milliseconds(row.avg_latency_ms) : NONE), "number"],
+      [t("Status"), healthBadge],
+      [t("Latency"), latency, "number"],
       [t("Success"), (row) => (row.last_checked_at ? percent(row.success_rate) : NONE), "number"],
       [t("Actions"), actions, "actions"],
     ],
     emptyState(t("No upstreams"), t("Only packages that are already here can be installed.")),
   );
-}
-
-/** @param {{healthy: boolean, last_checked_at: string | null}} upstream */
-function status({ healthy, last_checked_at: time }) {
-  if (!time) return badge("plain", t("Not asked yet"));
-  return healthy ? badge("good", t("Healthy")) : badge("bad", t("Down"));
 }
 
 /**
@@ -99,9 +94,9 @@ function missingCard(names, reload) {
  * @param {Reload} reload
  */
 async function check({ id, name }, reload) {
-  const { error, latency_ms: latency } = (await send("POST", `admin/upstreams/${id}/check`)).check;
+  const { error, latency_ms: took } = (await send("POST", `admin/upstreams/${id}/check`)).check;
   if (error) notify(error, "bad");
-  else notify(t("{name} answered in {time}", { name, time: milliseconds(latency) }));
+  else notify(t("{name} answered in {time}", { name, time: milliseconds(took) }));
   await reload();
 }
 

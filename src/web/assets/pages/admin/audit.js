@@ -9,7 +9,7 @@ import { currentQuery } from "../../lib/navigation.js";
 import { downloadButton } from "../../ui/buttons.js";
 import { input } from "../../ui/forms.js";
 import { ecosystemFilter } from "../../ui/packages.js";
-import { badge, code, emptyState, pageHead, twoLines } from "../../ui/parts.js";
+import { badge, emptyState, pageHead, twoLines } from "../../ui/parts.js";
 import { choiceFilter, listing, searchFilter } from "../../ui/table.js";
 
 /**
@@ -21,7 +21,7 @@ export default function audit() {
   /** @type {import("../../ui/table.js").Column<AuditRecord>[]} */
   const columns = [
     [t("Time"), (row) => logTime(row.last_at)],
-    [t("Action"), action, "text"],
+    [t("Action"), action],
     [t("Details"), (row) => (row.package_name ? twoLines(release(row), row.reason) : row.reason), "main"],
     [t("By"), (row) => (row.actor ? twoLines(row.actor, row.client_ip) : row.client_ip)],
   ];
@@ -46,8 +46,13 @@ function dayFilter(name, label) {
 
 /** @param {AuditRecord} row */
 function action(row) {
-  const name = row.kind === "policy" ? badge(/blocked|detected/.test(row.action) ? "bad" : "warn", row.action) : code(row.action);
+  const name = row.kind === "policy" ? badge(/blocked|detected/.test(row.action) ? "bad" : "warn", row.action) : call(row.action);
   return [name, row.count > 1 && h("span", { class: "muted" }, ` ×${count(row.count)}`)];
+}
+
+/** @param {string} text A method and a path, which can be long. */
+function call(text) {
+  return h("code", { class: "shortened", title: text }, text);
 }
 
 /** @param {AuditRecord} row */

@@ -1,11 +1,12 @@
 // Traffic, savings and disk use at a glance, and whatever the doctor finds wrong.
 
 import { get } from "../../lib/api.js";
-import { h } from "../../lib/dom.js";
+import { fill, h } from "../../lib/dom.js";
 import { titleOf } from "../../lib/ecosystems.js";
 import { bytes, compact, count, milliseconds, NONE, percent } from "../../lib/format.js";
 import { t } from "../../lib/language.js";
 import { currentQuery, href, updateQuery } from "../../lib/navigation.js";
+import { button } from "../../ui/buttons.js";
 import { legend, timeChart } from "../../ui/chart.js";
 import { segments } from "../../ui/forms.js";
 import { packageLink } from "../../ui/packages.js";
@@ -22,6 +23,7 @@ import { table } from "../../ui/table.js";
  */
 
 const REFRESH_SECONDS = 15;
+const DOCTOR_SECONDS = 60;
 
 export default function dashboard() {
   /** @type {import("../../ui/forms.js").Choices} */
@@ -37,9 +39,15 @@ export default function dashboard() {
     updateQuery({ range });
     traffic.reload();
   });
-  const doctor = card({ title: t("Health checks") }, region(() => get("admin/doctor"), findings, () => REFRESH_SECONDS));
+  const tally = h("div", { class: "row tally" });
+  /** @param {{checks: Check[]}} report */
+  const drawChecks = ({ checks }) => {
+    fill(tally, checkTally(checks, () => doctor.scrollIntoView()));
+    return findings(checks);
+  };
+  const doctor = card({ title: t("Health checks") }, region(() => get("admin/doctor"), drawChecks, () => DOCTOR_SECONDS));
   const popular = card({ title: t("Most requested") }, region(() => get("admin/dashboard"), topPackages));
-  return [pageHead(t("Dashboard"), null, ranges), traffic, h("div", { class: "columns" }, doctor, popular)];
+  return [pageHead(t("Dashboard"), tally, ranges), traffic, h("div", { class: "columns" }, doctor, popular)];
 }
 
 /**
@@ -115,13 +123,28 @@ function diskShares({ by_type: shares }) {
   return padded(h("div", { class: "ranking" }, rows));
 }
 
-/** @param {{checks: Check[]}} report */
-function findings({ checks }) {
+/**
+ * The checks lie below the charts, so the page's head tells whether they need a look.
+ * @param {Check[]} checks
+ * @param {() => void} showChecks
+ */
+function checkTally(checks, showChecks) {
+  const [failing, warnings] = ["fail", "warn"].map((level) => checks.filter((check) => check.level === level).length);
+  if (failing + warnings === 0) return t("All health checks pass.");
+  return [
+    failing > 0 && badge("bad", t("Failing: {count}", { count: failing })),
+    warnings > 0 && badge("warn", t("Warnings: {count}", { count: warnings })),
+    button(t("See the health checks"), showChecks, { kind: "link" }),
+  ];
+}
+
+/** @param {Check[]} checks */
+function findings(checks) {
   /** @type {Record<Check["level"], [import("../../ui/parts.js").Tone, string]>} */
   const levels = { fail: ["bad", t("Failing")], warn: ["warn", t("Warning")], ok: ["good", t("OK")], info: ["plain", t("Note")] };
   const worstFirst = Object.keys(levels).flatMap((level) => checks.filter((check) => check.level === level));
   const items = worstFirst.map(({ name, level, message, hint }) =>
-    h("li", {}, badge(...levels[level]), h("div", {}, h("strong", {}, name), " ", serverText(message), hint && h("small", {}, serverText(hint)))),
+    h("li", {}, badge(...levels[level]), h("div", {}, h("strong", {}, name), " · ", serverText(message), hint && h("small", {}, serverText(hint)))),
   );
   return h("ul", { class: "findings", tabindex: 0, "aria-label": t("Health checks") }, items);
 }

@@ -70,7 +70,8 @@ export default function requests() {
 /** @param {Logged} row */
 function subject(row) {
   const name = button(row.package_name || row.cache_key || "/", () => explain(row.id), { kind: "link" });
-  return [name, row.version && h("span", { class: "muted" }, row.version), row.cause && h("small", { class: "clamped" }, row.cause)];
+  const cause = row.code !== "NOT_FOUND" && row.cause;
+  return [name, row.version && h("span", { class: "muted" }, row.version), cause && h("small", { class: "clamped" }, cause)];
 }
 
 /** @param {Logged} row */

@@ -42,6 +42,7 @@ function sections() {
         ["supply_chain.tamper_detection.enabled", t("Detect changed files")],
         ["supply_chain.freeze_date", t("Nothing published after")],
         ["supply_chain.tamper_detection.mode", t("On a changed file"), modes],
+        ["supply_chain.allow", t("Allowed at any age, one a line")],
       ],
     },
     {
@@ -59,26 +60,26 @@ function sections() {
 export default function settingsPage() {
   /** @type {import("../../ui/region.js").Region} */
   const content = region(() => get("admin/settings"), (settings) => [
-    sections().map((section) => sectionCard(section, settings, content.reload)),
+    editor(settings, content.reload),
     allSettings(settings, content.reload),
   ]);
   return [pageHead(t("Settings"), t("Changes apply at once, and take precedence over the config file.")), content];
 }
 
 /**
- * @param {Section} section
  * @param {Settings} settings
  * @param {() => unknown} reload
  */
-function sectionCard({ title, summary, entries }, settings, reload) {
-  const fields = h("div", { class: "setting-grid" }, entries.map((entry) => settingField(entry, settings)));
-  /** @param {Record<string, string>} values */
-  async function save(values) {
+function editor(settings, reload) {
+  const cards = sections().map(({ entries, ...head }) =>
+    card(head, padded(h("div", { class: "setting-grid" }, entries.map((entry) => settingField(entry, settings))))),
+  );
+  if (!canWrite()) return cards;
+  return form({ submit: t("Save") }, cards, async (values) => {
     const changed = Object.entries(values).filter(([key, text]) => text !== textOf(valueAt(settings, key)));
     await change(changed.map(([key, text]) => [key, parse(text, valueAt(settings, key))]));
     await reload();
-  }
-  return card({ title, summary }, padded(canWrite() ? form({ submit: t("Save"), kind: "" }, fields, save) : fields));
+  });
 }
 
 /**
@@ -87,12 +88,20 @@ function sectionCard({ title, summary, entries }, settings, reload) {
  */
 function settingField([key, label, choices], settings) {
   const value = valueAt(settings, key);
-  if (typeof value === "boolean") choices = [["true", t("On")], ["false", t("Off")]];
-  const type = typeof value === "number" ? "number" : "text";
-  const control = choices ? select(key, choices, textOf(value)) : input(key, { type, step: "any", value: textOf(value), placeholder: t("Not set") });
+  const control = choices ? select(key, choices, textOf(value)) : controlFor(key, value);
   const source = settings.overrides[key];
   control.disabled = !canWrite() || Boolean(source);
   return field(label, control, source && t("Set by {source}", { source }));
+}
+
+/**
+ * @param {string} key
+ * @param {unknown} value
+ */
+function controlFor(key, value) {
+  if (typeof value === "boolean") return select(key, [["true", t("On")], ["false", t("Off")]], textOf(value));
+  if (Array.isArray(value)) return h("textarea", { name: key, rows: 2, spellcheck: "false", placeholder: "npm:@corp/*" }, textOf(value));
+  return input(key, { type: typeof value === "number" ? "number" : "text", step: "any", value: textOf(value), placeholder: t("Not set") });
 }
 
 /**
@@ -135,8 +144,12 @@ function valueAt(settings, key) {
   return key.split(".").reduce((/** @type {any} */ node, name) => node?.[name], settings.effective) ?? "";
 }
 
-/** @param {unknown} value */
+/**
+ * @param {unknown} value
+ * @returns {string}
+ */
 function textOf(value) {
+  if (Array.isArray(value)) return value.map(textOf).join("\n");
   return typeof value === "string" ? value : JSON.stringify(value);
 }
 
@@ -145,6 +158,7 @@ function textOf(value) {
  * @param {unknown} old Tells the setting's type.
  */
 function parse(text, old) {
+  if (Array.isArray(old)) return text.split(/\s*\n\s*/).filter(Boolean);
   if (text === "") return null;
   if (typeof old === "boolean") return text === "true";
   return typeof old === "number" ? Number(text) : text;

@@ -8,15 +8,15 @@ import { t } from "../../../lib/language.js";
 import { currentQuery, href, navigate, redraw } from "../../../lib/navigation.js";
 import { notify, writeButton } from "../../../ui/buttons.js";
 import { confirmDialog } from "../../../ui/dialogs.js";
-import { badge, card, emptyState, pageHead, subpageTitle, twoLines } from "../../../ui/parts.js";
+import { badge, callout, card, emptyState, pageHead, subpageTitle, twoLines } from "../../../ui/parts.js";
 import { editRule, verdict } from "../../../ui/policy.js";
 import { region } from "../../../ui/region.js";
 import { listing, pageOf, searchFilter, table } from "../../../ui/table.js";
 
 /**
  * @typedef {Record<"version" | "key" | "file_name" | "class" | "cached_at", string> & {id: number, size: number, hit_count: number, pinned: boolean}} CachedFile
- * @typedef {{total_size: number, total_hits: number, file_count: number, versions: CachedFile[]}} Holding
- * @typedef {{id: string, package: string, version: string, summary: string, severity: string, is_malware: boolean, fixed_in: string[]}} Advisory
+ * @typedef {{total_size: number, total_hits: number, file_count: number, versions: CachedFile[], advisories: Advisory[]}} Holding
+ * @typedef {{id: string, version: string, summary: string, severity: string, is_malware: boolean, fixed_in: string[]}} Advisory
  * @typedef {{ecosystem: string, name: string, path: string}} Subject
  */
 
@@ -25,12 +25,11 @@ export default function packagePage() {
   const subject = { ecosystem, name, path: `packages/${encodeURIComponent(ecosystem)}/${encodeURIComponent(name)}` };
   // Policy and the logs link here for packages that were never cached, too.
   const load = () => get(subject.path).catch((error) => (error instanceof ApiError && error.status === 404 ? null : Promise.reject(error)));
-  const standing = region(() => get("admin/policy/explain", { ecosystem, package: name, stored: true }), verdict);
-  const advisories = region(() => get("admin/security/vulnerabilities", { ecosystem, package: name, page_size: 200 }), (found) => advisoryCard(found.items, name));
+  const standing = region(() => get("admin/policy/explain", { ecosystem, package: name, stored: true }), newestVerdict);
   return region(load, (/** @type {Holding | null} */ holding) => [
     head(subject, holding),
     standing,
-    advisories,
+    holding && advisoryCard(holding.advisories),
     card({ title: t("Cached files") }, holding ? files(subject, holding) : emptyState(t("Nothing of this package is cached"), "")),
   ]);
 }
@@ -54,6 +53,16 @@ function head({ ecosystem, name, path }, holding) {
     writeButton(t("Block"), () => editRule({ ecosystem, package_name: name }, redraw)),
     holding && writeButton(t("Delete all"), remove, { kind: "destructive" }),
   );
+}
+
+/**
+ * The verdict is on the newest version. While an older one is allowed, the package can still be installed.
+ * @param {import("../../../ui/policy.js").Explanation} explanation
+ */
+function newestVerdict(explanation) {
+  const { verdict: outcome, reason, newest_allowed: version } = explanation;
+  if (outcome !== "blocked" || !version) return verdict(explanation);
+  return callout("warn", twoLines(t("Newest allowed version: {version}", { version }), reason));
 }
 
 function deletionWarning() {
@@ -106,13 +115,10 @@ function files({ path }, { versions }) {
   return list;
 }
 
-/**
- * @param {Advisory[]} found For every package whose name contains this one's.
- * @param {string} name
- */
-function advisoryCard(found, name) {
+/** @param {Advisory[]} advisories */
+function advisoryCard(advisories) {
   const rows = table(
-    found.filter((advisory) => advisory.package === name),
+    advisories,
     [
       [t("Severity"), severity],
       [t("Advisory"), ({ id, summary }) => twoLines(h("strong", {}, id), summary), "main"],

@@ -1,10 +1,11 @@
 // One project: its address, what it has installed, and its SBOM.
 
 import { download, get, send } from "../../../lib/api.js";
+import { h } from "../../../lib/dom.js";
 import { titleOf } from "../../../lib/ecosystems.js";
 import { count, relativeTime } from "../../../lib/format.js";
 import { t } from "../../../lib/language.js";
-import { currentQuery, navigate, redraw } from "../../../lib/navigation.js";
+import { currentQuery, href, navigate, redraw } from "../../../lib/navigation.js";
 import { downloadButton, writeButton } from "../../../ui/buttons.js";
 import { confirmDialog, formDialog } from "../../../ui/dialogs.js";
 import { ecosystemFilter, packageLink } from "../../../ui/packages.js";
@@ -44,7 +45,8 @@ function actions(path, project) {
     confirmDialog({ title: t("Delete {name}?", { name }), consequence, submit: t("Delete") }, () =>
       send("DELETE", path).then(() => navigate("admin/projects")),
     );
-  return [writeButton(t("Edit"), edit), writeButton(t("New token"), renew), writeButton(t("Delete"), remove, { kind: "destructive" })];
+  const settings = h("a", { class: "button", href: href("", { project: project.slug }) }, t("Client settings"));
+  return [settings, writeButton(t("Edit"), edit), writeButton(t("New token"), renew), writeButton(t("Delete"), remove, { kind: "destructive" })];
 }
 
 /**
