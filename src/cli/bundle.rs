@@ -101,6 +101,9 @@ fn import(config: &Config, mut arguments: Arguments) -> Result<Outcome> {
     let [added, updated, kept, lacking, conflicts] =
         ["added", "updated", "kept", "lacking", "conflicts"].map(|field| number(&merged[field]));
     let mut words = format!("Imported {}\n{added} added, {updated} updated, {kept} here already", contents(&answer));
+    if let changed @ 1.. = number(&merged["advisories"]) {
+        words += &format!("\n{changed} records of the malware list are new or changed");
+    }
     if trust {
         words += &format!("\nThis box now trusts {}", text(&answer["fingerprint"]));
     }

@@ -34,7 +34,7 @@ enum Fault {
 }
 
 impl Store {
-    /// `repair` removes what is wrong, so that it is fetched again, or else wanted.
+    /// `repair` removes what is wrong, and puts it on the wanted list.
     pub fn inspect(&self, repair: bool) -> Result<Inspection> {
         let mut report = Inspection::default();
         // So that a file that is gone was not merely evicted.
@@ -97,14 +97,13 @@ impl Store {
         if bad.is_empty() {
             return Ok(ids);
         }
-        let is_wanted = repair && self.config.get().server.offline;
         let is_bad = |blob: Blob| bad.binary_search(&blob.digest).is_ok();
         self.each_entry(
             |entry| entry.blob.is_some_and(is_bad),
             |entry, _| {
                 ids.push(entry.id);
                 report.examples.extend((ids.len() <= MAX_NAMED).then(|| format!("{} {}", entry.repository, entry.key)));
-                if is_wanted {
+                if repair {
                     self.want(&entry.repository, &entry.key, &entry.package, &entry.version, clock::now())?;
                 }
                 Ok(())

@@ -1,7 +1,8 @@
 //! Entries on their way to and from another box: reading all of them, staging their blobs, and merging them in.
 
 use super::{Blob, Class, Entry, Fact, Store};
-use crate::clock::Time;
+use crate::clock::{self, Time};
+use crate::config::Mode;
 use crate::database::Sql;
 use crate::digest::Digest;
 use crate::problem::Result;
@@ -65,6 +66,8 @@ pub struct MergeRules {
     /// Whether the newcomer counts as the later of two that were checked in the same second.
     pub wins_ties: bool,
     pub pins: bool,
+    /// `None` when tamper detection is off.
+    pub on_tamper: Option<Mode>,
 }
 
 impl Store {
@@ -166,10 +169,12 @@ impl Staging<'_> {
         let query = format!("SELECT {} FROM entries WHERE repository = ? AND key = ?", Entry::COLUMNS);
         let old = sql.row(&query, [&new.repository, &new.key], Entry::from_row)?;
         let is_same = old.as_ref().is_some_and(|old| old.blob == new.blob);
-        let outcome = old.as_ref().map_or(Merged::Added, |old| judge(old, new, rules));
-        if outcome == Merged::Conflict {
-            return Ok(outcome);
+        let sighting =
+            if is_same { Sighting::Agrees } else { compare_with_first_sight(sql, new, old.as_ref(), rules)? };
+        if sighting == Sighting::Tampered && rules.on_tamper == Some(Mode::Block) {
+            return Ok(Merged::Conflict);
         }
+        let outcome = old.as_ref().map_or(Merged::Added, |old| judge(old, new, sighting, rules));
         if outcome != Merged::Kept || is_same {
             // The staged copy of a blob that is held already is there to mend it.
             if !new.blob.map_or(Ok(true), |blob| self.put_blob(sql, blob))? {
@@ -185,6 +190,11 @@ impl Staging<'_> {
             None => {
                 if new.class == Class::Index {
                     new.headers.set(IMPORTED, 1);
+                }
+                if let Some(blob) = new.blob.filter(|_| sighting == Sighting::Replaced) {
+                    let update = "UPDATE sightings SET digest = ?, upstream = ?, seen_at = ?, changed_digest = NULL
+                                  WHERE repository = ? AND key = ?";
+                    sql.run(update, (blob.digest, &new.upstream, new.fetched_at, &new.repository, &new.key))?;
                 }
                 Store::put_row(sql, new)?
             }
@@ -212,12 +222,36 @@ impl Drop for Staging<'_> {
     }
 }
 
+/// How an entry's bytes stand to those first seen under its name.
+#[derive(Clone, Copy, PartialEq)]
+enum Sighting {
+    Agrees,
+    /// They differ, as they may.
+    Replaced,
+    Tampered,
+}
+
+/// Notes a forbidden change as a fetch would, so that an administrator can review and accept it.
+fn compare_with_first_sight(sql: &Connection, new: &Entry, old: Option<&Entry>, rules: MergeRules) -> Result<Sighting> {
+    let Some(blob) = new.blob else { return Ok(Sighting::Agrees) };
+    let query = "SELECT id FROM sightings WHERE repository = ? AND key = ? AND digest != ?";
+    let Some(id) = sql.value::<i64>(query, (&new.repository, &new.key, blob.digest))? else {
+        return Ok(Sighting::Agrees);
+    };
+    if rules.on_tamper.is_none() || old.into_iter().chain([new]).all(|entry| entry.class != Class::Immutable) {
+        return Ok(Sighting::Replaced);
+    }
+    let update = "UPDATE sightings SET changed_digest = ?, changed_upstream = ?, changed_at = ? WHERE id = ?";
+    sql.run(update, (blob.digest, &new.upstream, clock::now(), id)).map(|_| Sighting::Tampered)
+}
+
 /// As upstream: a file is never lost to a 404, and for anything else the later word counts.
-fn judge(old: &Entry, new: &Entry, rules: MergeRules) -> Merged {
+fn judge(old: &Entry, new: &Entry, sighting: Sighting, rules: MergeRules) -> Merged {
     let is_later = new.checked_at > old.checked_at || (new.checked_at == old.checked_at && rules.wins_ties);
     match (old.blob, new.blob) {
         (old, new) if old == new => Merged::Kept,
-        (Some(_), Some(_)) if old.class == Class::Immutable => Merged::Conflict,
+        // An administrator has accepted these bytes.
+        (Some(_), Some(_)) if old.class == Class::Immutable && sighting == Sighting::Agrees => Merged::Updated,
         (Some(_), None) if old.class != Class::Index => Merged::Kept,
         (None, Some(_)) if is_later || new.class != Class::Index => Merged::Added,
         _ if is_later => Merged::Updated,

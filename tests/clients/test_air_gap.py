@@ -90,10 +90,18 @@ def test_a_lockfile_alone_is_enough(world: World, site: Site, kind: type[Locking
     colleague = site.client(kind, upstream)
     colleague.check_out(author)
     assert colleague.install_locked() == upstream.older
-    with pytest.raises(CommandError, match="Couldn't connect|Could not connect"):
+    with pytest.raises(CommandError, match=r"curl: \(7\)"):
         colleague.machine.run("curl", "--silent", "--show-error", upstream.origin.url)
     # With no lockfile and no pin, a client is offered only the version that is there.
     assert site.client(kind, upstream).install() == upstream.older
+
+
+def test_a_go_module_is_checked_against_go_sum(world: World) -> None:
+    upstream = world.upstream(go.GoProxy)
+    connected, release = world.depsilo(upstream), f"{upstream.package} {upstream.older}"
+    for suffix, file in (("", ".zip"), ("/go.mod", ".mod")):
+        lockfile = world.machine().write("go.sum", f"{release}{suffix} {go.h1({})}\n")
+        assert f"{file} does not have the hash" in connected.command("warmup", "--from", lockfile).stdout
 
 
 def test_a_list_of_images_is_enough(world: World, site: Site) -> None:

@@ -179,6 +179,70 @@ fn other_bytes_under_the_name_of_an_immutable_file_are_refused() {
 
     mentions(import(&far, 1, &export(&other, "b.tar", "")), "must never change\n  npm kettle/-/kettle-1.0.0.tgz");
     far.get(KETTLE_1).has_body(tarball("kettle", "1.0.0"));
+
+    // The first hash outlives the file.
+    let id = far.admin_get("packages/npm/kettle")["versions"][0]["id"].clone();
+    far.admin("DELETE", &format!("admin/cache/{id}"), Value::Null).has_status(200);
+    let bundle = other.path("b.tar").display().to_string();
+    mentions(import(&far, 1, &bundle), "must never change");
+    far.get(KETTLE_1).has_status(404);
+
+    let mut far = far.configured("[server]\noffline = true\n[supply_chain.tamper_detection]\nenabled = false");
+    far.restart(&[]);
+    import(&far, 0, &bundle);
+    far.get(KETTLE_1).has_body("other bytes");
+}
+
+/// Makes this the whole truth about one record, which condemns kettle unless it is withdrawn.
+fn learn_of_malware(world: &World, modified: &str, is_withdrawn: bool) {
+    let affected = json!([{ "package": { "ecosystem": "npm", "name": "kettle" }, "versions": ["1.0.0"] }]);
+    let record = json!({ "id": "MAL-2025-1", "modified": modified, "withdrawn": is_withdrawn.then_some(modified), "affected": affected });
+    let mut zip = Vec::new();
+    let mut archive = rawzip::ZipArchiveWriter::new(&mut zip);
+    let (mut entry, config) = archive.new_file("MAL-2025-1.json").start().unwrap();
+    let mut writer = config.wrap(&mut entry);
+    serde_json::to_writer(&mut writer, &record).unwrap();
+    let (_, descriptor) = writer.finish().unwrap();
+    entry.finish(descriptor).unwrap();
+    archive.finish().unwrap();
+    world.write("list.zip", zip);
+    world.exits(0, "blocklist import list.zip");
+}
+
+#[test]
+fn the_malware_list_travels_once_and_is_never_rolled_back() {
+    let (near, far) = (connected(), offline());
+    learn_of_malware(&near, "2025-01-01T00:00:00Z", false);
+    let older = export(&near, "1.tar", "");
+    mentions(import(&far, 0, &older), "1 records of the malware list");
+    far.get(KETTLE_1).has_status(451).says("MAL-2025-1");
+    assert!(blobs_in(&export(&near, "2.tar", "--since 1.tar")).is_empty());
+
+    learn_of_malware(&near, "2025-02-01T00:00:00Z", true);
+    import(&far, 0, &export(&near, "3.tar", "--since 2.tar"));
+    import(&far, 0, &older);
+    far.get(KETTLE_1).has_status(200);
+
+    let mut parts = members(&older);
+    let (name, list) = parts.pop().unwrap();
+    let nonsense = vec![b'?'; list.len()];
+    parts.push((format!("blobs/{}", sha256(&nonsense)), nonsense.clone()));
+    far.write("bad.tar", forged(&parts, &name["blobs/".len()..], &sha256(&nonsense)));
+    mentions(import(&far, 1, "bad.tar"), "nothing was imported");
+    mentions(import(&far, 1, "bad.tar"), "its malware list cannot be read");
+}
+
+#[test]
+fn policy_applies_to_warmup_and_publish_times_count_offline() {
+    let young = "[supply_chain]\nmin_release_age_enabled = true\n[supply_chain.min_release_age]\ndefault = '876000h'\n";
+    let (near, strict) = (connected(), World::with_config(young));
+    strict.upstream.publish_npm("kettle", &["1.0.0"]);
+    mentions(strict.exits(1, "warmup npm kettle@1.0.0"), "published");
+    assert!(strict.upstream.asked(KETTLE_1).is_empty());
+
+    let far = World::new().configured(&format!("[server]\noffline = true\n{young}")).started();
+    import(&far, 0, &export(&near, "a.tar", ""));
+    far.get(KETTLE_1).has_status(451).says("published");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 //! The manifest always lists every chosen entry. Only blobs are left out for being in an earlier bundle, so each
 //! manifest can stand for all that came before it.
 
-use super::{check_room, keys, with_parts};
+use super::{check_room, keys, malware, with_parts};
 use crate::bundle::{self, Earlier, Manifest, ManifestWriter, PartsWriter, Record, Totals};
 use crate::database::Sql;
 use crate::digest::Digest;
@@ -84,6 +84,7 @@ fn list(app: &App, request: &Export, only: Option<&HashSet<i64>>, staging: &Stag
         let is_carried = entry.blob.map_or(Ok(false), |blob| sent.add(blob.digest))?;
         manifest.add(Record::Entry { entry: entry.into(), fact, is_carried })
     })?;
+    malware::stage(app, staging, |blob| manifest.add(Record::Malware { blob, is_carried: sent.add(blob.digest)? }))?;
     let totals = manifest.totals;
     Ok((manifest.finish()?, totals))
 }

@@ -3,12 +3,15 @@
 //! The merge is many short transactions, each of which leaves a sound store, so an import that is interrupted can
 //! simply be run again. It counts as done once everything is on the disk.
 
-use super::{check_room, keys, with_parts};
+use super::{check_room, keys, malware, with_parts};
+use crate::activity::AuditRecord;
 use crate::bundle::{self, Manifest, PublicKey, Reader, Record, Totals};
+use crate::config::Mode;
 use crate::database::Sql;
 use crate::ops::{App, upstreams};
+use crate::policy::Objection;
 use crate::problem::{Context, Problem, Result};
-use crate::store::{Entry, Fact, Layout, MergeRules, Merged, Staging, Store};
+use crate::store::{Blob, Entry, Fact, Layout, MergeRules, Merged, Staging, Store};
 use crate::sync::Lock;
 use crate::{clock, ecosystems};
 use serde::{Deserialize, Serialize};
@@ -30,6 +33,14 @@ pub struct Import {
     pin: bool,
 }
 
+/// A bundle that has been read to its end, and whose blobs are staged.
+struct Checked {
+    manifest: Manifest,
+    key: PublicKey,
+    totals: Totals,
+    malware: Vec<Blob>,
+}
+
 #[derive(Default, Serialize)]
 struct Tally {
     added: u64,
@@ -37,6 +48,8 @@ struct Tally {
     kept: u64,
     lacking: u64,
     conflicts: u64,
+    /// Records of the malware list that changed.
+    advisories: u64,
     /// The first few.
     conflicting: Vec<String>,
 }
@@ -58,14 +71,14 @@ pub fn verify(app: &App, file: &Path) -> Result<Value> {
 pub fn import(app: &App, request: &Import) -> Result<Value> {
     let (_turn, staging) = (ONE_AT_A_TIME.lock(), app.store.staging()?);
     let staged = with_parts(&request.file, |parts| bundle::read(parts, |reader| stage(app, request, reader, &staging)));
-    let (manifest, key, totals) =
+    let Checked { manifest, key, totals, malware } =
         staged.context(format_args!("nothing was imported from {}", request.file.display()))?;
     let finish = || {
         staging.sync()?;
         if request.trust {
             keys::trust(app, &key)?;
         }
-        let tally = merge(app, &manifest, &staging, request.pin)?;
+        let tally = merge(app, &manifest, &malware, &staging, request.pin)?;
         staging.sync()?;
         record(app, &manifest, &key, totals).map(|()| tally)
     };
@@ -75,7 +88,7 @@ pub fn import(app: &App, request: &Import) -> Result<Value> {
     Ok(report)
 }
 
-fn stage(app: &App, request: &Import, reader: &mut Reader, staging: &Staging) -> Result<(Manifest, PublicKey, Totals)> {
+fn stage(app: &App, request: &Import, reader: &mut Reader, staging: &Staging) -> Result<Checked> {
     let key = reader.seal.key.clone();
     if !request.trust && !keys::is_trusted(app, &key)? {
         let message = format!(
@@ -89,21 +102,24 @@ fn stage(app: &App, request: &Import, reader: &mut Reader, staging: &Staging) ->
     check_layouts(&manifest)?;
     // The catalogue grows by about the manifest's size, and its journal may too.
     let (mut totals, mut needed) = (Totals::default(), 2 * manifest.blob.size);
+    let mut malware = Vec::new();
     manifest.each(|record| {
         totals.count(&record);
+        malware.extend(record.carried().filter(|_| matches!(record, Record::Malware { .. })));
         let new = record.carried().filter(|blob| !app.store.blobs.path(blob.digest).exists());
         needed = needed.saturating_add(new.map_or(0, |blob| blob.size + DISK_BLOCK));
         Ok(())
     })?;
     check_room(app.store.blobs.root(), needed)?;
     manifest.each(|record| match record.carried() {
-        Some(blob) if matches!(record, Record::Entry { .. }) && app.store.blobs.is_sound(blob) => {
-            reader.blob(blob, None)
+        Some(blob) if matches!(record, Record::Malware { .. }) => {
+            staging.stage(blob, |file| reader.blob(blob, Some(file))).and_then(|()| malware::check(staging, blob))
         }
+        Some(blob) if app.store.blobs.is_sound(blob) => reader.blob(blob, None),
         Some(blob) => staging.stage(blob, |file| reader.blob(blob, Some(file))),
         None => Ok(()),
     })?;
-    Ok((manifest, key, totals))
+    Ok(Checked { manifest, key, totals, malware })
 }
 
 /// A bundle must not take the paths of one ecosystem for another.
@@ -122,29 +138,51 @@ fn check_layouts(manifest: &Manifest) -> Result<()> {
     Ok(())
 }
 
-fn merge(app: &App, manifest: &Manifest, staging: &Staging, pins: bool) -> Result<Tally> {
+fn merge(app: &App, manifest: &Manifest, malware: &[Blob], staging: &Staging, pins: bool) -> Result<Tally> {
     let superseding = "SELECT 1 FROM imports WHERE id = ?1 OR since = ?1 OR created_at > ?2";
     let superseding =
         app.store.catalogue.read(|sql| sql.value::<i64>(superseding, (manifest.id(), manifest.head.created_at)))?;
-    let rules = MergeRules { wins_ties: superseding.is_none(), pins };
+    let detection = app.policy.settings().given.tamper_detection;
+    let on_tamper = detection.enabled.then_some(detection.mode);
+    let rules = MergeRules { wins_ties: superseding.is_none(), pins, on_tamper };
     app.store.put_layouts(&manifest.head.repositories, manifest.head.created_at)?;
     upstreams::apply(app)?;
 
-    let (mut tally, mut batch) = (Tally::default(), Vec::new());
+    // The list comes first, so that no file is served in the moment before the record that condemns it.
+    let advisories = malware::merge(app, staging, malware)?;
+    let (mut tally, mut batch) = (Tally { advisories, ..Tally::default() }, Vec::new());
     let mut flush = |batch: &mut Vec<(Entry, Option<Fact>)>| -> Result<()> {
         for (outcome, (entry, _)) in staging.merge(batch, rules)?.into_iter().zip(batch.drain(..)) {
             tally.count(outcome, &entry);
+            if outcome == Merged::Conflict {
+                audit_conflict(app, &entry)?;
+            }
         }
         Ok(())
     };
     manifest.each(|record| {
-        match record {
-            Record::Entry { entry, fact, .. } => batch.push((*entry, fact)),
-            Record::Malware { .. } => {}
+        if let Record::Entry { entry, fact, .. } = record {
+            batch.push((*entry, fact));
         }
         if batch.len() == ENTRIES_PER_TRANSACTION { flush(&mut batch) } else { Ok(()) }
     })?;
     flush(&mut batch).map(|()| tally)
+}
+
+fn audit_conflict(app: &App, entry: &Entry) -> Result<()> {
+    let Some((first, blob)) = app.store.sighting(&entry.repository, &entry.key)?.zip(entry.blob) else { return Ok(()) };
+    app.activity.audit_decision(AuditRecord {
+        action: Objection::tamper(&first, blob.digest, Mode::Block).audit_action().into(),
+        ecosystem: entry.ecosystem().into(),
+        package: entry.package.clone(),
+        version: entry.version.clone(),
+        reason: format!(
+            "a bundle has sha256 {} for {}, which was first seen as {}",
+            blob.digest, entry.key, first.digest
+        ),
+        client: None,
+    });
+    Ok(())
 }
 
 impl Tally {

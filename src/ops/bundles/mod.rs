@@ -3,6 +3,7 @@
 mod export;
 mod import;
 pub mod keys;
+mod malware;
 
 pub use export::{Export, export};
 pub use import::{import, verify};

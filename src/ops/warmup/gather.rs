@@ -1,7 +1,8 @@
 //! One task: asks the adapter what an install needs, picks the files that are meant, fetches them and checks them.
 
+use super::go_sum;
 use super::plan::{Goal, Options, Task};
-use crate::digest::{Checksum, Digest};
+use crate::digest::Checksum;
 use crate::ecosystems::{Resource, Sources};
 use crate::http::encode_path;
 use crate::lockfile::Artifact;
@@ -10,7 +11,7 @@ use crate::problem::{IfFound, Problem, Result};
 use crate::proxy::{Repository, Visit};
 use crate::store::{Blob, Class};
 use crate::sync::{Lock, in_parallel};
-use base64::prelude::{BASE64_STANDARD, Engine as _};
+use std::fs::File;
 use std::sync::Arc;
 
 const FILES_AT_ONCE: usize = 4;
@@ -227,18 +228,15 @@ impl Gatherer<'_> {
         let content = || self.app.store.blobs.read(blob)?.ok_or_else(|| Problem::internal("it has just been evicted"));
         let mut known: Vec<_> = checked.into_iter().chain([blob.digest.into()]).collect();
         for hash in hashes {
-            let is_match = match (hash.strip_prefix("h1:"), Checksum::parse(hash)) {
-                (Some(hash), _) if resource.key.ends_with(".mod") => {
-                    hash == go_hash(vec![("go.mod".into(), blob.digest)])
-                }
-                (Some(_), _) => true,
-                (None, Some(hash)) => {
+            let is_match = match Checksum::parse(hash) {
+                None if resource.key.ends_with(".mod") => *hash == go_sum::of_go_mod(blob.digest),
+                None => *hash == go_sum::of_zip(File::open(self.app.store.blobs.path(blob.digest))?)?,
+                Some(hash) => {
                     if !known.iter().any(|sum| sum.algorithm == hash.algorithm) {
                         known.push(Checksum::of_reader(hash.algorithm, content()?.reader())?);
                     }
                     known.contains(&hash)
                 }
-                (None, None) => false,
             };
             if is_match {
                 return Ok(true);
@@ -268,11 +266,4 @@ fn is_hashed(resource: &Resource, artifact: &Artifact, version: &str) -> bool {
         Artifact::Image { digest, .. } => resource.version == digest.as_deref().unwrap_or(version),
         _ => ![".metadata", ".gemspec.rz", ".info"].iter().any(|ending| resource.key.ends_with(ending)),
     }
-}
-
-/// The `h1` of `go.sum`: a hash over the names and hashes of some files.
-fn go_hash(mut files: Vec<(String, Digest)>) -> String {
-    files.sort();
-    let summary: String = files.iter().map(|(name, digest)| format!("{digest}  {name}\n")).collect();
-    BASE64_STANDARD.encode(Digest::of(summary).0)
 }

@@ -3,6 +3,7 @@
 //! `plan` turns a request into tasks, `gather` carries out one task, and `jobs` runs and remembers a list of them.
 
 mod gather;
+mod go_sum;
 pub mod jobs;
 mod plan;
 pub mod wanted;

@@ -7,4 +7,4 @@ mod record;
 
 pub use feed::Source;
 pub use list::{Feed, List, Merged};
-pub use record::{Advisory, Record};
+pub use record::{Advisory, Record, is_id};
