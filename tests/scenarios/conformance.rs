@@ -1,5 +1,7 @@
 //! What every ecosystem must do alike. An adapter joins by adding a row to `ROWS`.
 
+mod quirks;
+
 use crate::harness::*;
 use serde_json::json;
 
@@ -218,6 +220,7 @@ const ROWS: &[Row] = &[
 
 /// A row with its content filled in.
 struct Case {
+    ecosystem: &'static str,
     index: &'static str,
     file: String,
     missing: String,
@@ -236,7 +239,7 @@ fn for_each_ecosystem(check: fn(&mut World, &Case)) {
             [row.file, row.missing, row.source].map(|path| path.replace("SHA256", &sha256(&content)));
         world.upstream.serve(&source, Answer::file(content.clone()));
         (row.publish)(&world.upstream, &content);
-        check(&mut world, &Case { index: row.index, file, missing, source, content });
+        check(&mut world, &Case { ecosystem: row.ecosystem, index: row.index, file, missing, source, content });
     };
     let fails = |row: &&'static Row| {
         let row = *row;
@@ -351,5 +354,19 @@ fn odd_names_are_refused_and_never_leave_the_repository() {
         assert!(world.upstream.asked("/").iter().all(|asked| !asked.head.subject().contains("/../")));
         world.get(&format!("{folder}//./{name}")).has_status(200).has_body(&case.content);
         world.call("PUT", &case.file).body("x").send().has_status(405);
+    });
+}
+
+#[test]
+fn a_rule_refuses_a_file_that_is_already_held() {
+    for_each_ecosystem(|world, case| {
+        for _ in 0..3 {
+            world.get(&case.file).has_status(200);
+        }
+        let rule = json!({ "ecosystem": case.ecosystem, "package_name": "*", "action": "deny", "reason": "It leaks" });
+        world.admin("POST", "admin/rules", rule).has_status(201);
+        let refusal = world.get(&case.file).has_status(403).says("It leaks").text().to_lowercase();
+        assert!(refusal.contains("kettle") || case.ecosystem == "files", "{refusal} does not name the package");
+        world.call("HEAD", &case.file).send().has_status(403);
     });
 }

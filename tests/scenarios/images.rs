@@ -1,6 +1,7 @@
 //! Container registries: routing, the token login, and pulls that cost the upstream as little as they can.
 
 use crate::harness::*;
+use serde_json::json;
 use std::sync::{Arc, Mutex};
 
 const TYPE: &str = "application/vnd.docker.distribution.manifest.v2+json";
@@ -149,4 +150,17 @@ fn the_next_page_of_tags_is_asked_of_this_server() {
         assert_eq!(world.get("/v2/a/b/tags/list?n=1").header("Link"), Some(&*expected));
     }
     world.get(&format!("/v2/a/b/referrers/{}", digest(""))).has_status(404);
+}
+
+#[test]
+fn a_rule_on_an_official_image_covers_every_spelling() {
+    let world = world_with("");
+    world.upstream.serve("/v2/library/tea/manifests/2", published(&manifest("")));
+    let rule =
+        json!({ "ecosystem": "docker", "package_name": "tea", "version": "1", "action": "deny", "reason": "Old" });
+    world.admin("POST", "admin/rules", rule).has_status(201);
+    for name in ["tea", "library/tea", "docker.io/tea", "mirror/library/tea"] {
+        assert_eq!(world.get(&format!("/v2/{name}/manifests/1")).has_status(403).json()["errors"][0]["code"], "DENIED");
+    }
+    world.get("/v2/tea/manifests/2").has_status(200);
 }

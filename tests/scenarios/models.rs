@@ -131,3 +131,13 @@ fn the_next_page_of_a_tree_is_asked_of_this_server() {
     }
     world.get(&format!("/huggingface{tree}?cursor=Zm9v%3D")).has_body("[1]");
 }
+
+#[test]
+fn a_clients_own_token_does_not_get_past_a_rule() {
+    let world = hub("");
+    world.upstream.fail_with(Answer::status(401));
+    let rule = json!({ "ecosystem": "huggingface", "package_name": "Acme/Kettle", "action": "deny", "reason": "No" });
+    world.admin("POST", "admin/rules", rule).has_status(201);
+    world.call("GET", WEIGHTS).header("Authorization", "Bearer hf_owner").send().has_status(403).says("PACKAGE_DENIED");
+    assert!(!format!("{:?}", world.upstream.asked("/")).contains("hf_owner"));
+}

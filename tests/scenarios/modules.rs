@@ -73,3 +73,23 @@ fn each_files_entry_is_a_mirror_under_its_name() {
     let nameless = World::new().configured("[[files]]\nurl = 'UPSTREAM'");
     assert!(nameless.run(&["serve"]).2.ends_with("missing field `name`\n"));
 }
+
+#[test]
+fn a_young_version_is_passed_over_and_refused_by_every_name() {
+    let policy = "[supply_chain]\nmin_release_age_enabled = true\nmin_release_age = { default = '72h' }";
+    let world = World::new().configured(&format!("{policy}\n[[go.upstreams]]\nurl = 'UPSTREAM/go'")).started();
+    publish(&world, &["v1.0.0", "v1.1.0"]);
+    let young = Answer::file(format!(r#"{{"Version":"v1.1.0","Time":"{}"}}"#, jiff::Timestamp::now()));
+    for name in ["@v/v1.1.0.info", "@v/master.info", "@latest"] {
+        world.upstream.serve(&format!("/go/a.example/{name}"), young.clone());
+    }
+    // The zip comes first, as in a build from go.sum.
+    for name in ["v1.1.0.zip", "v1.1.0.mod", "v1.1.0.info", "master.info"] {
+        world.get(&format!("/go/a.example/@v/{name}")).has_status(451).says("QUARANTINED: a.example v1.1.0");
+    }
+    world.get("/go/a.example/@v/list").has_body("v1.0.0\n");
+    world.get("/go/a.example/@latest").says("v1.0.0");
+
+    world.advance_clock(73 * 60 * MINUTE);
+    world.get("/go/a.example/@v/list").has_body("v1.0.0\nv1.1.0\n");
+}

@@ -33,7 +33,11 @@ INDEXES = {
     "maven": ("/maven/a/tea/maven-metadata.xml", "/a/tea/maven-metadata.xml", "<metadata></metadata>"),
     "rubygems": ("/rubygems/info/tea", "/info/tea", f"---\n1.0.0 |checksum:{'0' * 64}\n"),
     "composer": ("/composer/p2/a/tea.json", "/p2/a/tea.json", '{"packages":{"a/tea":[{"version":"1.0.0"}]}}'),
-    "nuget": ("/nuget/v3/index.json", "/v3/index.json", '{"version":"3.0.0","resources":[]}'),
+    "nuget": (
+        "/nuget/v3/index.json",
+        "/v3/index.json",
+        '{"resources":[{"@id":"https://upstream.example/","@type":"PackageBaseAddress/3.0.0"}]}',
+    ),
     "conda": ("/conda/a/noarch/repodata.json", "/a/noarch/repodata.json", '{"info":{},"packages":{}}'),
     "cran": ("/cran/src/contrib/PACKAGES", "/src/contrib/PACKAGES", "Package: tea\nVersion: 1.0\n"),
     "alpine": ("/alpine/a/Packages.adb", "/a/Packages.adb", "ADB."),
@@ -111,8 +115,8 @@ def _document(opening: str, member: Callable[[int], str], size: int) -> Iterator
     """JSON of exactly `size` bytes: `opening`, as many members as fit, and padding."""
     left = size - len(opening) - len("}}")
     yield opening.encode()
-    for first in range(0, size, 100):
-        block = ",".join(member(number) for number in range(first, first + 100))
+    for first in range(0, size, 10):
+        block = ",".join(member(number) for number in range(first, first + 10))
         block = f",{block}" if first else block
         if len(block) > left:
             break
