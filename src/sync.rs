@@ -1,6 +1,6 @@
 //! Locks that a panic does not poison, and the threads that share them.
 
-use crate::problem::contain;
+use crate::problem::{Problem, Result, contain};
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
@@ -150,6 +150,25 @@ pub fn in_parallel<T: Send>(threads: usize, items: Vec<T>, work: impl Fn(T) + Sy
         }
         drain();
     });
+}
+
+/// Runs `produce`, and `consume` on each item that it gives. With `is_long`, the two work side by side on two threads.
+pub fn pipeline<T: Send, R>(
+    is_long: bool,
+    produce: impl FnOnce(&mut dyn FnMut(T) -> Result<()>) -> Result<R>,
+    mut consume: impl FnMut(T) -> Result<()> + Send,
+) -> Result<R> {
+    if !is_long {
+        return produce(&mut consume);
+    }
+    thread::scope(|scope| {
+        let (sender, items) = sync_channel(2);
+        let consumer =
+            thread::Builder::new().spawn_scoped(scope, || contain(|| items.into_iter().try_for_each(consume))?)?;
+        let produced = produce(&mut move |item| sender.send(item).map_err(Problem::internal));
+        // The consumer's failure is the cause of the producer's.
+        consumer.join().unwrap_or(Ok(())).and(produced)
+    })
 }
 
 type Job = Box<dyn FnOnce() + Send>;

@@ -56,7 +56,7 @@ impl Document {
 
     /// Where a link in this document leads. `None` for anything but HTTP.
     pub fn target(&self, link: &str) -> Option<Target> {
-        Target::of(self.url.join(link).ok()?, &self.root)
+        Target::of_link(link, &self.url, &self.root)
     }
 }
 

@@ -4,18 +4,19 @@ use super::chain::{self, is_refusal};
 use super::download::{LARGE, cannot_store};
 use super::fill::Fill;
 use super::freshness::{Freshness, freshness};
-use super::{Engine, Held, Repository, Visit, memory_for};
+use super::{Engine, Held, LONG_DOCUMENT, Repository, Visit, memory_for};
 use crate::activity::Outcome;
 use crate::clock;
-use crate::ecosystems::{Resource, Sources};
+use crate::ecosystems::{Release, Resource, Sources};
 use crate::http::{Body, Headers};
 use crate::problem::{Context, Problem, Result};
 use crate::store::{Class, Entry, IMPORTED};
+use crate::sync::pipeline;
 use crate::upstream::{Call, Response, Target, Upstream};
 use std::io::{self, Read};
 use std::sync::Arc;
 
-const FACTS_PER_TRANSACTION: usize = 4096;
+const FACTS_PER_TRANSACTION: usize = 1024;
 const KEPT_HEADERS: [&str; 3] = ["Content-Type", "ETag", "Last-Modified"];
 
 pub(super) struct Fetch {
@@ -193,19 +194,22 @@ impl Fetch {
             return self.visit.repository.ecosystem.glance(resource, &self.visit.document(entry, body));
         }
         let engine = &self.visit.engine;
-        let _memory =
-            (resource.class == Class::Index).then(|| engine.scan_memory.take(memory_for(body.length().unwrap_or(0))));
-        let save =
-            |releases: &[_]| engine.store.put_facts(&entry.repository, &entry.upstream, releases, entry.checked_at);
-        let (mut releases, mut saved) = (Vec::new(), Ok(()));
-        self.visit.repository.ecosystem.scan(resource, &self.visit.document(entry, body), &mut |release| {
-            releases.push(release);
-            if releases.len() == FACTS_PER_TRANSACTION {
-                saved = saved.clone().and_then(|()| save(&releases));
-                releases.clear();
-            }
-        })?;
-        saved.and_then(|()| save(&releases))
+        let index_size = body.length().filter(|_| resource.class == Class::Index);
+        let _memory = index_size.map(|size| engine.scan_memory.take(memory_for(size)));
+        let read = |save: &mut dyn FnMut(Vec<Release>) -> Result<()>| {
+            let (mut releases, mut saved) = (Vec::new(), Ok(()));
+            self.visit.repository.ecosystem.scan(resource, &self.visit.document(entry, body), &mut |release| {
+                releases.push(release);
+                if releases.len() == FACTS_PER_TRANSACTION {
+                    let batch = std::mem::take(&mut releases);
+                    saved = saved.clone().and_then(|()| save(batch));
+                }
+            })?;
+            saved.and_then(|()| save(releases))
+        };
+        pipeline(index_size >= Some(LONG_DOCUMENT), read, |releases| {
+            engine.store.put_facts(&entry.repository, &entry.upstream, &releases, entry.checked_at)
+        })
     }
 
     pub fn kept(&self, headers: &Headers) -> Headers {

@@ -1,13 +1,14 @@
 //! Renders a document for a client once, and keeps the result for the next.
 
 use super::download::cannot_store;
-use super::{Engine, Held, Visit, memory_for};
+use super::{Engine, Held, LONG_DOCUMENT, Visit, memory_for};
 use crate::clock::{self, NEVER};
 use crate::digest::Digest;
 use crate::ecosystems::Resource;
 use crate::http::{Body, Headers};
 use crate::problem::Result;
 use crate::store::{Blob, Form};
+use crate::sync::pipeline;
 use flate2::{Compression, write::GzEncoder};
 use std::io::{self, BufWriter, Write};
 
@@ -40,7 +41,11 @@ impl Visit {
         let mut draft = store.blobs.draft().map_err(cannot_store)?;
         let headers = if gzip {
             let mut encoder = GzEncoder::new(&mut draft, Compression::new(GZIP_LEVEL));
-            let headers = self.render(resource, held, body, &mut encoder)?;
+            let headers = pipeline(
+                source.size >= LONG_DOCUMENT,
+                |hand_over| self.render(resource, held, body, &mut Chunks(hand_over)),
+                |chunk: Vec<u8>| encoder.write_all(&chunk).map_err(cannot_store),
+            )?;
             encoder.finish().map_err(cannot_store)?;
             headers.with("Content-Encoding", "gzip")
         } else {
@@ -74,9 +79,21 @@ impl Visit {
             io::copy(&mut body.reader(), &mut out)?;
             self.passed_on(resource, &held.entry.headers)
         };
-        // Unlike `flush`, this does not make the encoder end a block.
-        out.into_inner().map_err(|failure| cannot_store(failure.into_error()))?;
+        out.flush().map_err(cannot_store)?;
         Ok(headers)
+    }
+}
+
+/// Hands over each write as a chunk of its own.
+struct Chunks<'a>(&'a mut dyn FnMut(Vec<u8>) -> Result<()>);
+
+impl Write for Chunks<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0(bytes.into()).map(|()| bytes.len()).map_err(|problem| io::Error::other(problem.message))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

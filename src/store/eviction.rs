@@ -30,6 +30,12 @@ pub struct Removed {
     pub bytes: u64,
 }
 
+impl std::ops::AddAssign for Removed {
+    fn add_assign(&mut self, more: Self) {
+        (self.entries, self.bytes) = (self.entries + more.entries, self.bytes + more.bytes);
+    }
+}
+
 /// What is held of one ecosystem. Entries that share a blob each count its size.
 pub struct Holding {
     pub ecosystem: String,
@@ -81,7 +87,12 @@ impl Store {
         if usage.bytes + incoming <= usage.threshold {
             return Ok(removed);
         }
-        let mut excess = (usage.bytes + incoming).saturating_sub(usage.target);
+        // For the same reason such a file goes first, once it has been served.
+        let oversized = "SELECT id FROM (SELECT id, size FROM entries WHERE NOT pinned ORDER BY used_at DESC LIMIT ?) WHERE size > ?";
+        let limits = [BATCH as i64, usage.target as i64];
+        let first = self.remove(&self.catalogue.read(|sql| sql.rows(oversized, limits, |row| row.get(0)))?)?;
+        let mut excess = (usage.bytes + incoming).saturating_sub(usage.target + first.bytes);
+        removed += first;
         while excess > 0 && !self.is_staging() {
             let oldest = "SELECT id, size FROM entries WHERE NOT pinned ORDER BY used_at, id LIMIT ?";
             let oldest =
@@ -97,7 +108,7 @@ impl Store {
                 break;
             }
             excess = excess.saturating_sub(batch.bytes);
-            removed = Removed { entries: removed.entries + batch.entries, bytes: removed.bytes + batch.bytes };
+            removed += batch;
         }
         Ok(removed)
     }

@@ -135,7 +135,7 @@ impl Webhooks {
 /// No cause repeats the URL or the receiver's reply, which may echo it.
 fn send(webhook: &Webhook, body: &str) -> Result<(), Failure> {
     let receiver = webhook.receiver().map_err(|problem| Failure { cause: problem.message, may_pass: false })?;
-    let (target, receiver) = (Target::Url(receiver.url.clone()), Upstream::new(receiver, ""));
+    let (target, receiver) = (Target::Url(receiver.url.to_string()), Upstream::new(receiver, ""));
     let headers = Headers::default().with("Content-Type", "application/json");
     let response = receiver.call(Call { method: "POST", target: &target, headers: &headers, body: body.as_bytes() });
     let response = response

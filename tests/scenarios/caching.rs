@@ -281,6 +281,32 @@ fn the_least_recently_used_file_is_evicted() {
 }
 
 #[test]
+fn a_file_larger_than_the_cache_is_served_and_evicts_only_itself() {
+    let (world, giant) = (World::with_config("[cache]\nmax_size_gb = 0.002"), noise(1, 3 * MB));
+    let (small, _) = world.upstream.publish_wheel("small", b"small");
+    world.get(&small).has_status(200);
+    world.advance_clock(10);
+    world.get(&world.upstream.publish_wheel("giant", &giant).0).has_body(&giant);
+    eventually("eviction", || (!world.blob_of(&giant).exists()).then_some(()));
+    world.get(&small).is(200, "hit");
+}
+
+#[test]
+fn a_long_index_is_whole_when_two_threads_make_it() {
+    let world = World::start();
+    let versions: Vec<_> = (0..3000).map(|number| format!("1.0.{number}")).collect();
+    world.upstream.publish_npm("long", &versions.iter().map(String::as_str).collect::<Vec<_>>());
+    let packed = world.call("GET", "/npm/long").header("Accept-Encoding", "gzip").send();
+    let mut unpacked = Vec::new();
+    flate2::read::GzDecoder::new(&packed.body[..]).read_to_end(&mut unpacked).unwrap();
+    world.get("/npm/long").has_body(unpacked);
+    for version in ["1.0.0", "1.0.2999"] {
+        world.get(&format!("/npm/long/-/long-{version}.tgz")).has_body(tarball("long", version));
+    }
+    assert_eq!(world.upstream.asked("/").len(), 3);
+}
+
+#[test]
 fn cargo_downloads_work_on_an_empty_cache() {
     let (world, content) = (World::start(), noise(1, 300));
     let line = json!({ "name": "Pot", "vers": "1.0.0+a", "cksum": sha256(&content) }).to_string();

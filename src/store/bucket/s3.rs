@@ -118,7 +118,7 @@ impl S3 {
             std::iter::empty(),
         );
         let upstream = if matches!(method, Method::Put | Method::Post) { &self.writes } else { &self.reads };
-        let (target, headers) = (Target::Url(url), Headers::default());
+        let (target, headers) = (Target::Url(url.into()), Headers::default());
         let response = upstream.call(Call { method: method.to_str(), body, ..Call::get(&target, &headers) })?;
         let status = response.status;
         if (200..300).contains(&status) {
