@@ -37,7 +37,9 @@ impl Adapter for RubyGems {
 
     fn describe(&self, ask: &Ask) -> Option<Route> {
         let resource = match ask.path.segments()[..] {
-            [list @ ("versions" | "names")] => Resource::index(list).text("*/*").rendered(COMPACT),
+            // An older `gem` asks for the root to learn whether there is a compact index.
+            [] | ["versions"] => Resource::index("versions").text("*/*").rendered(COMPACT),
+            ["names"] => Resource::index("names").text("*/*").rendered(COMPACT),
             ["info", name] => self.index_of(ask.place, name)?.rendered(COMPACT),
             ["gems", file] => readings(file.strip_suffix(".gem")?).into_iter().next()?,
             ["quick", "Marshal.4.8", file] => {
@@ -214,6 +216,7 @@ mod tests {
         let shelf = shelf().holding("info/jquery-1.9", "text/plain", "---\n3 |\n");
         for (path, meaning) in [
             ("/versions", Some("Index versions")),
+            ("/", Some("Index versions")),
             ("/info/Ascii85", Some("Index info/Ascii85 Ascii85")),
             ("/gems/http-2-1.0.0.gem", Some("Immutable gems/http-2-1.0.0.gem http-2 1.0.0")),
             ("/gems/jquery-1.9-3.gem", Some("Immutable gems/jquery-1.9-3.gem jquery-1.9 3")),
