@@ -73,3 +73,20 @@ def test_composer_converts_a_lockfile_that_bypasses_the_server(world: World) -> 
 
     client.machine.run("composer", "update", "--no-audit", "mirrors")
     assert client.machine.read("composer.lock") == lockfile
+
+
+@pytest.mark.parametrize(
+    "kind",
+    each([maven.Gradle, rubygems.Bundler4, composer.Composer, nuget.Dotnet, conda.Micromamba, cran.R, helm.Helm]),
+)
+def test_warmup_by_name_is_enough_to_install_offline(world: World, kind: type[Client]) -> None:
+    upstream = world.upstream(kind.upstream_type)
+    depsilo = world.depsilo(upstream)
+    dependencies = ["kettle-lid"] if upstream.ecosystem == "rubygems" else []
+    warmed = depsilo.command("warmup", upstream.ecosystem, upstream.package, *dependencies)
+    assert warmed.returncode == 0, warmed.stdout + warmed.stderr
+
+    upstream.stop()
+    depsilo.settings["server"] = {"offline": True, "default_upstreams": False}
+    depsilo.restart()
+    assert world.client(kind, upstream, depsilo).install() == upstream.newer
