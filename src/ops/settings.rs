@@ -97,7 +97,14 @@ pub fn change(app: &App, patch: Map<String, Value>) -> Result<(Value, String)> {
             value => drop(new_stored.insert(key, value.to_string())),
         }
     }
-    let after = layered(&old, &new_stored, &[]).map_err(invalid)?.settings();
+    // Naming one key of a table of defaults replaces that table, but a patch must leave the other keys alone.
+    let named = layered(&old, &new_stored, &[]).map_err(invalid)?.settings();
+    for (key, value) in &before {
+        if named.iter().all(|(kept, _)| kept != key) && !old_stored.contains_key(key) {
+            new_stored.insert(key.clone(), value.to_string());
+        }
+    }
+    let after = layered(&old, &new_stored, &[])?.settings();
     let new = layered(&old, &new_stored, &old.overrides).map_err(invalid)?;
     if let Err(problem) = put_in_force(app, new).map_err(invalid).and_then(|()| store(&app.database, &new_stored)) {
         return put_in_force(app, Config::clone(&old)).and(Err(problem));
@@ -107,8 +114,11 @@ pub fn change(app: &App, patch: Map<String, Value>) -> Result<(Value, String)> {
     let changed = after.iter().filter(|setting| !before.contains(setting)).cloned();
     let changed: Vec<_> = changed.chain(removed.map(|(key, _)| (key.clone(), Value::Null))).collect();
     let keys: Vec<_> = changed.iter().map(|(key, _)| key.as_str()).collect();
-    let (blocked, applied): (Vec<&str>, Vec<&str>) =
-        keys.iter().partition(|key| old.overrides.iter().any(|given| given.key == **key));
+    let is_overridden = |key: &&str| {
+        old.overrides.iter().any(|given| given.key == *key)
+            || (key.starts_with("supply_chain.") && app.policy.book().is_adopted)
+    };
+    let (blocked, applied): (Vec<_>, Vec<_>) = keys.iter().copied().partition(is_overridden);
     let mut answer = show(app)?;
     for (field, keys) in
         [("changed", keys), ("applied_now", applied), ("restart_required", vec![]), ("blocked_by_override", blocked)]
@@ -123,7 +133,7 @@ fn put_in_force(app: &App, config: Config) -> Result<()> {
     app.config.set(config);
     app.engine.forget_replies();
     app.store.wake_eviction();
-    Ok(())
+    app.policy.apply_settings()
 }
 
 fn is_editable(key: &str) -> bool {

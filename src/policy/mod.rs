@@ -85,6 +85,13 @@ impl Policy {
         self.book().settings.clone()
     }
 
+    /// Takes up a change to `[supply_chain]`, or says what is wrong with it.
+    pub fn apply_settings(&self) -> Result<()> {
+        // Adopted settings hide these for now, but the server must still start once they are given up.
+        Settings::new(self.config.get().supply_chain.clone())?;
+        self.change(|_| Ok(()))
+    }
+
     pub fn count(&self, action: &'static str) {
         *self.decisions.lock().entry(action).or_default() += 1;
     }

@@ -280,3 +280,31 @@ fn settings_apply_at_once_and_survive_a_restart() {
     put(&world, json!({ "cache": { "max_size_gb": 1e-9 } })).has_status(200);
     eventually("eviction", || (world.admin_get("admin/cache")["total"] == 0).then_some(()));
 }
+
+#[test]
+fn the_minimum_release_age_is_turned_on_through_the_settings() {
+    let mut world = World::start();
+    let releases = [("1.0.0", LONG_AGO), ("2.0.0", &jiff::Timestamp::now().to_string())];
+    world
+        .upstream
+        .publish_npm_releases("kettle", &releases.map(|(version, time)| (version, time, tarball("kettle", version))));
+    for _ in 0..2 {
+        world.get("/npm/kettle").lists(&["1.0.0", "2.0.0"]);
+    }
+    let put = |patch| world.admin("PUT", "admin/settings", json!({ "supply_chain": patch }));
+    put(json!({ "min_release_age_enabled": true, "min_release_age": { "npn": "1h" } })).has_status(422).says("npn");
+    world.get("/npm/kettle").lists(&["1.0.0", "2.0.0"]);
+
+    put(json!({ "min_release_age_enabled": true, "min_release_age": { "pypi": "1h" } })).has_status(200);
+    world.get("/npm/kettle").lists(&["1.0.0"]);
+    world.restart(&[]);
+    for _ in 0..3 {
+        world.get("/npm/kettle/-/kettle-2.0.0.tgz").has_status(451);
+    }
+    // The hour may turn between two of them.
+    let counts = column(&world, "admin/audit-logs?kind=policy&package=kettle&ip=127.0.0.1", "count");
+    assert!([json!([3]), json!([1, 2]), json!([2, 1])].contains(&counts), "{counts}");
+    let refused = eventually("the log row", || column(&world, "admin/logs?status=451", "id").get(0).cloned());
+    let detail = world.admin_get(&format!("admin/logs/{refused}"));
+    assert_eq!(json!([detail["policy_decision"], detail["audit_events"][0]["version"]]), json!(["deny", "2.0.0"]));
+}
