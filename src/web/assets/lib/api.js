@@ -29,6 +29,14 @@ export async function get(path, query) {
 }
 
 /**
+ * @param {string} path
+ * @returns {Promise<any>} Null where there is no such thing.
+ */
+export function getIfFound(path) {
+  return get(path).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
+}
+
+/**
  * @param {"POST" | "PUT" | "DELETE"} method
  * @param {string} path
  * @param {object} [body]

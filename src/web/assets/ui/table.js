@@ -1,6 +1,7 @@
 // Tables, and listings: tables whose filters and page number live in the address.
 
 import { h } from "../lib/dom.js";
+import { NONE } from "../lib/format.js";
 import { t } from "../lib/language.js";
 import { currentQuery, updateQuery } from "../lib/navigation.js";
 import { button } from "./buttons.js";
@@ -35,9 +36,18 @@ const TYPING_PAUSE_MS = 250;
 export function table(rows, columns, whenEmpty) {
   if (rows.length === 0) return whenEmpty;
   const head = columns.map(([title, , kind]) => h("th", { class: kind, scope: "col" }, h("span", {}, title)));
-  // On a phone the head is hidden, and each cell shows its own label.
-  const body = rows.map((row) => h("tr", {}, columns.map(([title, cell, kind]) => h("td", { class: kind, "data-label": title }, cell(row)))));
+  const body = rows.map((row) => h("tr", {}, columns.map(([title, draw, kind]) => cell(title, draw(row), kind))));
   return h("div", { class: "table" }, h("table", {}, h("thead", {}, h("tr", {}, head)), h("tbody", {}, body)));
+}
+
+/**
+ * On a phone the table's head is hidden: a cell shows its own label, or is left out if it has no value.
+ * @param {string} label
+ * @param {Content} content
+ * @param {string} [kind]
+ */
+function cell(label, content, kind) {
+  return h("td", { class: kind, "data-label": label, "data-blank": content === NONE }, content);
 }
 
 /**

@@ -1,6 +1,6 @@
 // One package: what policy says of it, its advisories, and its cached files.
 
-import { ApiError, get, send } from "../../../lib/api.js";
+import { get, getIfFound, send } from "../../../lib/api.js";
 import { h } from "../../../lib/dom.js";
 import { titleOf } from "../../../lib/ecosystems.js";
 import { bytes, count, NONE, relativeTime } from "../../../lib/format.js";
@@ -24,7 +24,7 @@ export default function packagePage() {
   const { ecosystem = "", name = "" } = currentQuery();
   const subject = { ecosystem, name, path: `packages/${encodeURIComponent(ecosystem)}/${encodeURIComponent(name)}` };
   // Policy and the logs link here for packages that were never cached, too.
-  const load = () => get(subject.path).catch((error) => (error instanceof ApiError && error.status === 404 ? null : Promise.reject(error)));
+  const load = () => getIfFound(subject.path);
   const standing = region(() => get("admin/policy/explain", { ecosystem, package: name, stored: true }), newestVerdict);
   return region(load, (/** @type {Holding | null} */ holding) => [
     head(subject, holding),

@@ -1,6 +1,6 @@
 // One project: its address, what it has installed, and its SBOM.
 
-import { download, get, send } from "../../../lib/api.js";
+import { download, get, getIfFound, send } from "../../../lib/api.js";
 import { h } from "../../../lib/dom.js";
 import { titleOf } from "../../../lib/ecosystems.js";
 import { count, relativeTime } from "../../../lib/format.js";
@@ -22,11 +22,24 @@ import { listing, searchFilter } from "../../../ui/table.js";
 
 export default function projectPage() {
   const path = `admin/projects/${Number(currentQuery().id)}`;
-  return region(() => get(path), (/** @type {Project} */ project) => [
+  return region(() => getIfFound(path), (project) => (project ? details(path, project) : missing()));
+}
+
+function missing() {
+  const toList = h("a", { class: "button", href: href("admin/projects") }, t("Projects"));
+  return [pageHead(t("Project"), null), h("div", { class: "card" }, emptyState(t("There is no such project"), t("It may have been deleted."), toList))];
+}
+
+/**
+ * @param {string} path
+ * @param {Project} project
+ */
+function details(path, project) {
+  return [
     pageHead(subpageTitle("admin/projects", t("Projects"), project.name), project.description, actions(path, project)),
     snippet(t("Use this in place of the server's address"), project.proxy_url),
     packages(path, project),
-  ]);
+  ];
 }
 
 /**
