@@ -20,7 +20,7 @@ pub fn catalogue(app: &App) -> Result<Value> {
             "repositories": own.iter().map(|repository| &repository.place.name).collect::<Vec<_>>(),
         })
     });
-    Ok(json!({ "items": items.collect::<Vec<_>>() }))
+    Ok(json!({ "items": items.collect::<Vec<_>>(), "token_required": app.config.get().auth.require_for_proxy }))
 }
 
 /// `repository` names one of the ecosystem's further repositories. `server_url` is a `BaseUrl`'s text.

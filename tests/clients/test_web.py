@@ -60,8 +60,9 @@ def test_an_administrator_can_use_every_page(world: World) -> None:
     depsilo, origin = busy_server(world)
     browser = Browser(world.machine(), depsilo.url)
     browser.act("tour.asAdministrator", admin=ADMIN, paths=page_paths())
-    browser.act("changes.makeEveryChange", admin=ADMIN, origin=origin.url)
-    assert any(request.path == "/chat" for request in origin.requests), "the webhook's test message"
+    events = re.findall(r'Kind { name: "(?!test")(\w+)"', (REPOSITORY / "src/webhooks/message.rs").read_text())
+    browser.act("changes.makeEveryChange", admin=ADMIN, origin=origin.url, events=events)
+    wait_for(lambda: any(request.path == "/chat" for request in origin.requests))
 
 
 def test_a_readonly_user_meets_no_control_that_fails(world: World) -> None:

@@ -6,10 +6,10 @@ import { fillIn, inspect, open, press, row, see, signIn, submitDialog } from "./
 
 const REASON = { Reason: "looked into it" };
 
-export async function makeEveryChange(page, { admin, origin, expectFault }) {
-  await signIn(page, admin);
+export async function makeEveryChange(page, parameters) {
+  await signIn(page, parameters.admin);
   for (const area of [warmup, cache, requests, policy, projects, webhooks, upstreams, settings, users]) {
-    await area(page, { admin, origin, expectFault });
+    await area(page, parameters);
   }
 }
 
@@ -72,6 +72,7 @@ async function policy(page) {
   await see(page.getByRole("status"), "Unkept");
   await change(page, "left-*", "Edit", { Reason: "Abandoned" }, "Save");
   await see(page.getByRole("status"), "Abandoned");
+  await page.locator("button:focus", { hasText: "Edit" }).waitFor();
   await change(page, "left-*", "Delete");
   await see(page, "No rules");
 
@@ -113,10 +114,12 @@ async function projects(page) {
   assert.equal(await row(page, "Shop").count(), 0);
 }
 
-async function webhooks(page, { origin }) {
+async function webhooks(page, { origin, events }) {
   await open(page, "admin/webhooks");
   await press(page, "Add webhook");
   await inspect(page);
+  const offered = await page.locator("fieldset input").evaluateAll((boxes) => boxes.map(({ name }) => name));
+  assert.deepEqual(offered.sort(), events.sort(), "an event that the form lacks would be lost in an edit");
   await submitDialog(page, { Name: "Chat", Platform: "Plain JSON", URL: `${origin}/chat` }, "Save");
   await press(row(page, "Chat"), "Test");
   await change(page, "On call", "Edit", { Name: "Pager" }, "Save");

@@ -23,9 +23,15 @@ const browser = await chromium.launch({
 });
 const context = await browser.newContext({ baseURL: `${url}/`, locale: "en", viewport: { width: 1280, height: 800 } });
 context.setDefaultTimeout(15_000);
-context.on("console", (message) => message.type() === "error" && faults.push(`${message.text()} ${message.location().url}`));
+context.on(
+  "console",
+  (message) => message.type() === "error" && faults.push(`${message.text()} ${message.location().url}`),
+);
 context.on("weberror", (fault) => faults.push(fault.error().stack));
-context.on("request", (request) => request.url().startsWith(`${url}/`) || faults.push(`outside request: ${request.url()}`));
+context.on(
+  "request",
+  (request) => request.url().startsWith(`${url}/`) || faults.push(`outside request: ${request.url()}`),
+);
 // While a page is being worked on, this spares a build for each change.
 if (process.env.DEPSILO_WEB_ASSETS) {
   const fromDisk = (address) => `${process.env.DEPSILO_WEB_ASSETS}/${address.split("/admin/assets/")[1]}`;

@@ -67,6 +67,8 @@ export async function inspect(page) {
   // Preloading fetches the style sheets again, from the wrong folder, and serves only rules that are off.
   const { violations } = await page.evaluate(() => window.axe.run({ preload: false, resultTypes: ["violations"] }));
   const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
-  const findings = serious.flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html} ${node.failureSummary}`));
+  const findings = serious.flatMap(({ id, nodes }) =>
+    nodes.map((node) => `${id}: ${node.html} ${node.failureSummary}`),
+  );
   assert.deepEqual(findings, [], `${page.url()}\n${findings.join("\n")}`);
 }

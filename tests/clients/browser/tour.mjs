@@ -1,4 +1,4 @@
-// Every page, and every dialog on it.
+// Every page, as each kind of user sees it.
 
 import assert from "node:assert/strict";
 import { inspect, open, press, see, settle, signIn } from "./steps.mjs";

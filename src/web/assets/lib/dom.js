@@ -43,6 +43,20 @@ export function withShare(element, share) {
   return element;
 }
 
+/**
+ * Notes which of an element's controls has the focus. The function returned focuses the control that is in that place
+ * then, so that someone at the keyboard keeps their place when the content is drawn anew.
+ * @param {Element} scope
+ */
+export function rememberFocus(scope) {
+  const controls = () => [...scope.querySelectorAll("a, button, input, select, textarea, summary, [tabindex]")];
+  const position = controls().findIndex((control) => control === document.activeElement);
+  return () => {
+    const successor = controls()[Math.min(position, controls().length - 1)];
+    if (successor instanceof HTMLElement) successor.focus({ preventScroll: true });
+  };
+}
+
 let lastId = 0;
 
 export function uniqueId() {

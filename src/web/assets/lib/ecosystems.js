@@ -14,8 +14,11 @@ import { get } from "./api.js";
 /** @type {Ecosystem[]} */
 export let ecosystems = [];
 
+/** Whether a client must send an API token to install anything. */
+export let installsNeedToken = false;
+
 export async function loadEcosystems() {
-  ecosystems = (await get("ecosystems")).items;
+  ({ items: ecosystems, token_required: installsNeedToken } = await get("ecosystems"));
 }
 
 /** @param {string} name */

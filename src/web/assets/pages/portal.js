@@ -2,7 +2,7 @@
 
 import { get } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { ecosystemChoices, ecosystems, titleOf } from "../lib/ecosystems.js";
+import { ecosystemChoices, ecosystems, installsNeedToken, titleOf } from "../lib/ecosystems.js";
 import { bytes, compact, NONE, percent } from "../lib/format.js";
 import { t } from "../lib/language.js";
 import { currentQuery, href, updateQuery } from "../lib/navigation.js";
@@ -31,14 +31,32 @@ import { table } from "../ui/table.js";
 const REFRESH_SECONDS = 30;
 
 export default function portal() {
-  const agents = region(() => get("discover"), (found) => padded(agentSettings(found.homepage)));
+  const agents = region(
+    () => get("discover"),
+    (found) => padded(agentSettings(found.homepage)),
+  );
   const { project } = currentQuery();
-  const summary = project ? t("These settings count installs toward the project {project}.", { project }) : t("Choose one and copy its settings.");
+  const summary = project
+    ? t("These settings count installs toward the project {project}.", { project })
+    : t("Choose one and copy its settings.");
   return [
-    pageHead(t("Install through this mirror"), t("Each package is fetched once, checked against policy, and served from here from then on.")),
+    pageHead(
+      t("Install through this mirror"),
+      t("Each package is fetched once, checked against policy, and served from here from then on."),
+    ),
     card({ title: t("Package managers"), summary }, chooser()),
-    card({ title: t("Coding agents"), summary: t("Teach an agent to install from here, and to ask why when a package is refused.") }, agents),
-    region(() => get("stats"), health, () => REFRESH_SECONDS),
+    card(
+      {
+        title: t("Coding agents"),
+        summary: t("Teach an agent to install from here, and to ask why when a package is refused."),
+      },
+      agents,
+    ),
+    region(
+      () => get("stats"),
+      health,
+      () => REFRESH_SECONDS,
+    ),
   ];
 }
 
@@ -54,7 +72,10 @@ function chooser() {
     updateQuery({ ecosystem, repository: null });
     show(ecosystem);
   });
-  return padded(chips, details);
+  const tokenNotice =
+    installsNeedToken &&
+    callout("info", t("This mirror needs an API token. Give it to your client as the password, or as a Bearer token."));
+  return padded(chips, tokenNotice, details);
 }
 
 /** @param {import("../lib/ecosystems.js").Ecosystem} ecosystem */
@@ -68,9 +89,18 @@ function repositoryChooser({ name, title, active, repositories }) {
     updateQuery({ repository });
     settings.reload();
   });
-  const advice = t("{title} has no upstream yet. Add one in Admin, or start the server with --upstream {name}=URL.", { title, name });
+  const advice = t("{title} has no upstream yet. Add one in Admin, or start the server with --upstream {name}=URL.", {
+    title,
+    name,
+  });
   const toUpstreams = h("a", { class: "button small", href: href("admin/upstreams") }, t("Upstreams"));
-  return h("div", { class: "stack" }, !active && callout("warn", advice, toUpstreams), choices.length > 1 && strip, settings);
+  return h(
+    "div",
+    { class: "stack" },
+    !active && callout("warn", advice, toUpstreams),
+    choices.length > 1 && strip,
+    settings,
+  );
 }
 
 /** @param {Settings} settings */
@@ -83,7 +113,11 @@ function snippets({ setup, config_path: path, review_required: needsReview }) {
   const offered = ways.flatMap(([caption, text]) => (caption && text ? snippet(caption, text) : []));
   return [
     needsReview && callout("info", t("These settings change the whole machine. Read them before you apply them.")),
-    h("div", { class: "alternatives" }, offered.flatMap((way, index) => [index > 0 && h("small", {}, t("or")), way])),
+    h(
+      "div",
+      { class: "alternatives" },
+      offered.flatMap((way, index) => [index > 0 && h("small", {}, t("or")), way]),
+    ),
     setup.verify && snippet(t("Then check that it works"), setup.verify),
     setup.note && h("p", { class: "muted" }, serverText(setup.note)),
   ];
@@ -95,7 +129,11 @@ function health({ week, cache, upstreams }) {
     { label: t("Requests"), value: compact(week.total_requests), detail: t("Last 7 days") },
     { label: t("Hit rate"), value: week.total_requests ? percent(week.hit_rate) : NONE, detail: t("Last 7 days") },
     { label: t("Traffic saved"), value: bytes(week.bytes_saved), detail: t("Last 7 days") },
-    { label: t("Cached"), value: bytes(cache.total_size_bytes), detail: t("Files: {count}", { count: cache.total_files }) },
+    {
+      label: t("Cached"),
+      value: bytes(cache.total_size_bytes),
+      detail: t("Files: {count}", { count: cache.total_files }),
+    },
   ]);
   const rows = table(
     upstreams,

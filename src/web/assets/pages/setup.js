@@ -31,16 +31,30 @@ function administrator() {
     field(t("Bootstrap token"), token, t("The server printed it when it started. In a container, look in its log.")),
     field(t("Username"), input("username", { value: "admin", required: true, autocomplete: "username" })),
     newPasswordField(t("Password"), true),
-    field(t("Password again"), input("password_again", { type: "password", required: true, autocomplete: "new-password" })),
+    field(
+      t("Password again"),
+      input("password_again", { type: "password", required: true, autocomplete: "new-password" }),
+    ),
   ];
-  const create = form({ submit: t("Create administrator") }, fields, async ({ token, username, password, password_again: again }) => {
-    if (password !== again) throw new Error(t("The two passwords differ."));
-    await send("POST", "setup/complete", { admin: { username, password } }, { "X-Depsilo-Bootstrap-Token": token }).catch((error) => {
-      throw error.code === "BOOTSTRAP_TOKEN_REQUIRED" ? new Error(t("That is not the bootstrap token. Each start of the server prints a new one.")) : error;
-    });
-    await logIn(username, password);
-    navigate("setup", { replace: true });
-  });
+  const create = form(
+    { submit: t("Create administrator") },
+    fields,
+    async ({ token, username, password, password_again: again }) => {
+      if (password !== again) throw new Error(t("The two passwords differ."));
+      await send(
+        "POST",
+        "setup/complete",
+        { admin: { username, password } },
+        { "X-Depsilo-Bootstrap-Token": token },
+      ).catch((error) => {
+        throw error.code === "BOOTSTRAP_TOKEN_REQUIRED"
+          ? new Error(t("That is not the bootstrap token. Each start of the server prints a new one."))
+          : error;
+      });
+      await logIn(username, password);
+      navigate("setup", { replace: true });
+    },
+  );
   return h("div", { class: "card" }, padded(create));
 }
 
@@ -53,7 +67,14 @@ function releaseAge() {
   const beside = h("a", { class: "button", href: href("") }, t("Not now"));
   /** @param {import("../ui/release-age.js").PolicyStatus} status */
   const offer = (status) =>
-    padded(form({ submit: t("Save and finish"), beside }, releaseAgeField(usualAge(status) || SUGGESTED_AGE), (values) => saveReleaseAge(values).then(() => navigate(""))));
+    padded(
+      form({ submit: t("Save and finish"), beside }, releaseAgeField(usualAge(status) || SUGGESTED_AGE), (values) =>
+        saveReleaseAge(values).then(() => navigate("")),
+      ),
+    );
   const summary = t("Most malicious releases are withdrawn within days. Waiting keeps them out.");
-  return card({ title: t("Hold back brand-new releases?"), summary }, region(() => get("admin/policy/status"), offer));
+  return card(
+    { title: t("Hold back brand-new releases?"), summary },
+    region(() => get("admin/policy/status"), offer),
+  );
 }

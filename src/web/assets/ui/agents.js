@@ -17,7 +17,10 @@ export function agentSettings(homepage) {
     fill(settings, clients[name]),
   );
   return [
-    snippet(t("Run in a project: adds a section to its CLAUDE.md, AGENTS.md or .cursorrules"), `depsilo init-agent --endpoint ${homepage.slice(0, -1)}`),
+    snippet(
+      t("Run in a project: adds a section to its CLAUDE.md, AGENTS.md or .cursorrules"),
+      `depsilo init-agent --endpoint ${homepage.slice(0, -1)}`,
+    ),
     h(
       "p",
       {},

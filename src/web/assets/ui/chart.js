@@ -35,9 +35,17 @@ export function timeChart(chart) {
   return h(
     "div",
     { class: "chart" },
-    h("div", { class: "y-axis" }, [top, top / 2, 0].map((value) => h("span", {}, format(value)))),
+    h(
+      "div",
+      { class: "y-axis" },
+      [top, top / 2, 0].map((value) => h("span", {}, format(value))),
+    ),
     h("div", { class: "frame" }, plot, readout),
-    h("div", { class: "x-axis" }, ticks.map((time) => h("span", {}, spansDays ? day(time) : clock(time)))),
+    h(
+      "div",
+      { class: "x-axis" },
+      ticks.map((time) => h("span", {}, spansDays ? day(time) : clock(time))),
+    ),
   );
 }
 
@@ -93,7 +101,10 @@ function followPointer(plot, readout, { times, series, format }) {
     });
     const time = times[current];
     const side = current < times.length / 2 ? "after" : "before";
-    fill(withShare(readout, (current + 0.5) / times.length), h("div", { class: side }, `${day(time)} ${clock(time)}`, rows));
+    fill(
+      withShare(readout, (current + 0.5) / times.length),
+      h("div", { class: side }, `${day(time)} ${clock(time)}`, rows),
+    );
   }
 
   plot.addEventListener("pointermove", ({ clientX }) => {

@@ -1,6 +1,6 @@
 // Modal dialogs. The browser's own element holds the focus and closes on Escape.
 
-import { h, uniqueId } from "../lib/dom.js";
+import { h, rememberFocus, uniqueId } from "../lib/dom.js";
 import { t } from "../lib/language.js";
 import { button, iconButton } from "./buttons.js";
 import { form } from "./forms.js";
@@ -17,9 +17,19 @@ import { callout } from "./parts.js";
 export function openDialog(title, content, kind = "") {
   const heading = h("h2", { id: uniqueId() }, title);
   const dialog = h("dialog", { class: kind, "aria-labelledby": heading.id });
-  const head = h("div", { class: "row spread" }, heading, iconButton("close", t("Close"), () => dialog.close()));
+  const head = h(
+    "div",
+    { class: "row spread" },
+    heading,
+    iconButton("close", t("Close"), () => dialog.close()),
+  );
   dialog.append(h("div", { class: "stack" }, head, content));
-  dialog.addEventListener("close", () => dialog.remove());
+  const restoreFocus = rememberFocus(document.querySelector("main") ?? document.body);
+  dialog.addEventListener("close", () => {
+    dialog.remove();
+    // The browser returns the focus to the button that opened the dialog, unless that has been drawn anew.
+    if (document.activeElement === document.body) restoreFocus();
+  });
   document.body.append(dialog);
   dialog.showModal();
   const firstField = dialog.querySelector("[autofocus]") ?? dialog.querySelector("input, select, textarea");
@@ -57,6 +67,10 @@ export function confirmDialog({ title, consequence, submit, fields }, action) {
  * @param {Content} snippets
  */
 export function secretDialog(title, snippets) {
-  const done = h("div", { class: "row buttons" }, button(t("Done"), () => dialog.close(), { kind: "primary" }));
+  const done = h(
+    "div",
+    { class: "row buttons" },
+    button(t("Done"), () => dialog.close(), { kind: "primary" }),
+  );
   const dialog = openDialog(title, [callout("warn", t("Copy the token now. It is not shown again.")), snippets, done]);
 }

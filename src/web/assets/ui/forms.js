@@ -41,7 +41,7 @@ export function input(name, attributes = {}) {
  */
 export function newPasswordField(label, required) {
   const control = input("password", { type: "password", autocomplete: "new-password", minlength: 12, required });
-  return field(label, control, t("12 or more characters of three kinds (upper case, lower case, digits, symbols), or any 20."));
+  return field(label, control, t("12 or more characters that mix three of a–z, A–Z, digits and symbols; or any 20."));
 }
 
 /**
@@ -50,7 +50,11 @@ export function newPasswordField(label, required) {
  * @param {string} [chosen]
  */
 export function select(name, choices, chosen) {
-  return h("select", { name }, choices.map(([value, label]) => h("option", { value, selected: value === chosen }, label)));
+  return h(
+    "select",
+    { name },
+    choices.map(([value, label]) => h("option", { value, selected: value === chosen }, label)),
+  );
 }
 
 /**
@@ -71,7 +75,12 @@ export function checkbox(name, label, checked) {
 export function segments({ label, choices, chosen, kind = "segments" }, onChoice) {
   const name = uniqueId();
   const options = choices.map(([value, text]) =>
-    h("label", {}, h("input", { type: "radio", name, checked: value === chosen, onchange: () => onChoice(value) }), text),
+    h(
+      "label",
+      {},
+      h("input", { type: "radio", name, checked: value === chosen, onchange: () => onChoice(value) }),
+      text,
+    ),
   );
   return h("div", { class: kind, role: "radiogroup", "aria-label": label }, options);
 }
@@ -111,5 +120,7 @@ export function form({ submit, kind = "primary", beside }, fields, action) {
  */
 export function valuesOf(element) {
   const entries = [...new FormData(element)];
-  return Object.fromEntries(entries.map(([name, value]) => [name, name.includes("password") ? `${value}` : `${value}`.trim()]));
+  return Object.fromEntries(
+    entries.map(([name, value]) => [name, name.includes("password") ? `${value}` : `${value}`.trim()]),
+  );
 }

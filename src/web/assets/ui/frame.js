@@ -67,7 +67,12 @@ function account() {
   return h(
     "div",
     { class: "account" },
-    h("div", { class: "row spread" }, h("a", { href: href("") }, icon("home"), t("Portal")), h("div", {}, preferences())),
+    h(
+      "div",
+      { class: "row spread" },
+      h("a", { href: href("") }, icon("home"), t("Portal")),
+      h("div", {}, preferences()),
+    ),
     h(
       "div",
       { class: "row spread" },

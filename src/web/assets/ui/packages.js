@@ -39,5 +39,9 @@ export function releaseFields(release) {
 }
 
 export function reasonField() {
-  return field(t("Reason"), input("reason", { required: true, minlength: 3, maxlength: 512 }), t("Kept in the audit log."));
+  return field(
+    t("Reason"),
+    input("reason", { required: true, minlength: 3, maxlength: 512 }),
+    t("Kept in the audit log."),
+  );
 }

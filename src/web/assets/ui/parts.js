@@ -77,7 +77,11 @@ export function code(text) {
  * @param {string} text
  */
 export function serverText(text) {
-  return h("span", {}, text.split("`").map((part, index) => (index % 2 ? code(part) : part)));
+  return h(
+    "span",
+    {},
+    text.split("`").map((part, index) => (index % 2 ? code(part) : part)),
+  );
 }
 
 /**
@@ -86,7 +90,11 @@ export function serverText(text) {
  */
 export function facts(pairs) {
   const present = pairs.filter(([, value]) => value);
-  return h("dl", { class: "facts" }, present.map(([label, value]) => [h("dt", {}, label), h("dd", {}, value)]));
+  return h(
+    "dl",
+    { class: "facts" },
+    present.map(([label, value]) => [h("dt", {}, label), h("dd", {}, value)]),
+  );
 }
 
 /** @param {{label: string, value: Content, detail?: Content}[]} figures */
@@ -122,6 +130,8 @@ export function subpageTitle(path, parent, title) {
  * @param {[path: string, title: string][]} pages
  */
 export function tabs(label, pages) {
-  const links = pages.map(([path, title]) => h("a", { href: href(path), "aria-current": path === currentPath() && "page" }, title));
+  const links = pages.map(([path, title]) =>
+    h("a", { href: href(path), "aria-current": path === currentPath() && "page" }, title),
+  );
   return h("nav", { class: "tabs", "aria-label": label }, links);
 }

@@ -56,14 +56,24 @@ export function policyList(path, { page, page_size: limit, search, ecosystem }) 
 /** @param {Explanation} explanation */
 export function verdict({ verdict: outcome, reason, until, newest_allowed: newest, notes }) {
   /** @type {Record<Explanation["verdict"], [import("./parts.js").Tone, string]>} */
-  const looks = { allowed: ["good", t("Allowed")], warned: ["warn", t("Warning")], blocked: ["bad", t("Blocked")], unknown: ["plain", t("Unknown")] };
+  const looks = {
+    allowed: ["good", t("Allowed")],
+    warned: ["warn", t("Warning")],
+    blocked: ["bad", t("Blocked")],
+    unknown: ["plain", t("Unknown")],
+  };
   const [tone, word] = looks[outcome];
   const more = [
     until && t("Until {time}", { time: exactTime(until) }),
     outcome !== "allowed" && newest && t("Newest allowed version: {version}", { version: newest }),
     ...notes,
   ];
-  return callout(tone, [h("strong", {}, word), " · ", reason, more.map((line) => line && h("div", {}, h("small", {}, line)))]);
+  return callout(tone, [
+    h("strong", {}, word),
+    " · ",
+    reason,
+    more.map((line) => line && h("div", {}, h("small", {}, line))),
+  ]);
 }
 
 /**
@@ -73,11 +83,29 @@ export function verdict({ verdict: outcome, reason, until, newest_allowed: newes
 export function editRule(rule, reload) {
   const fields = [
     fieldRow(
-      field(t("Action"), select("action", [["deny", t("Deny")], ["allow", t("Allow")]], rule.action)),
+      field(
+        t("Action"),
+        select(
+          "action",
+          [
+            ["deny", t("Deny")],
+            ["allow", t("Allow")],
+          ],
+          rule.action,
+        ),
+      ),
       field(t("Ecosystem"), select("ecosystem", [...ecosystemChoices(), ["*", t("All ecosystems")]], rule.ecosystem)),
     ),
-    field(t("Package"), input("package_name", { value: rule.package_name, required: true }), t("A name, a prefix ending in *, or * for all.")),
-    field(t("Versions"), input("version", { value: rule.version, placeholder: "*" }), t("One version, or a range such as >=1.2, <2. Empty for all.")),
+    field(
+      t("Package"),
+      input("package_name", { value: rule.package_name, required: true }),
+      t("A name, a prefix ending in *, or * for all."),
+    ),
+    field(
+      t("Versions"),
+      input("version", { value: rule.version, placeholder: "*" }),
+      t("One version, or a range such as >=1.2, <2. Empty for all."),
+    ),
     field(t("Reason"), input("reason", { value: rule.reason }), t("Shown to whoever is refused.")),
   ];
   formDialog({ title: rule.id ? t("Edit rule") : t("Add rule"), submit: t("Save") }, fields, (values) =>
@@ -95,7 +123,12 @@ export function exceptionList(path, empty, onRevoked) {
   /** @param {Exception} exception */
   const revoke = ({ id, package: name }) =>
     confirmDialog(
-      { title: t("Revoke {name}?", { name }), consequence: t("Policy applies to it again at once."), submit: t("Revoke"), fields: reasonField() },
+      {
+        title: t("Revoke {name}?", { name }),
+        consequence: t("Policy applies to it again at once."),
+        submit: t("Revoke"),
+        fields: reasonField(),
+      },
       (values) => send("DELETE", `${path}/${id}`, values).then(onRevoked),
     );
   /** @type {import("./table.js").Column<Exception>[]} */

@@ -12,7 +12,10 @@ import { snippet } from "./snippet.js";
 
 /** @param {Partial<Project>} project */
 export function projectFields({ name, description }) {
-  return [field(t("Name"), input("name", { value: name, required: true })), field(t("Description"), input("description", { value: description }))];
+  return [
+    field(t("Name"), input("name", { value: name, required: true })),
+    field(t("Description"), input("description", { value: description })),
+  ];
 }
 
 /**
@@ -20,5 +23,8 @@ export function projectFields({ name, description }) {
  * @param {{token: string, proxy_url: string}} project
  */
 export function showProjectToken(name, { token, proxy_url: url }) {
-  secretDialog(name, [snippet(t("Use this in place of the server's address"), url), snippet(t("Or send this as a Bearer token"), token)]);
+  secretDialog(name, [
+    snippet(t("Use this in place of the server's address"), url),
+    snippet(t("Or send this as a Bearer token"), token),
+  ]);
 }

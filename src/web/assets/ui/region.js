@@ -1,6 +1,6 @@
 // A part of a page that loads its own data, and so has its own loading and error states.
 
-import { fill, h } from "../lib/dom.js";
+import { fill, h, rememberFocus } from "../lib/dom.js";
 import { t } from "../lib/language.js";
 import { button, messageOf } from "./buttons.js";
 import { callout } from "./parts.js";
@@ -30,7 +30,11 @@ export function region(load, draw, refreshAfter = () => false) {
       data = await load();
       if (attempt !== latest) return;
       const text = JSON.stringify(data);
-      if (!isRefresh || text !== shown) replaceKeepingFocus(element, draw(data));
+      if (!isRefresh || text !== shown) {
+        const restoreFocus = rememberFocus(element);
+        fill(element, draw(data));
+        restoreFocus();
+      }
       shown = text;
     } catch (error) {
       if (attempt !== latest) return;
@@ -46,7 +50,7 @@ export function region(load, draw, refreshAfter = () => false) {
   function refreshIn(seconds) {
     timer = setTimeout(() => {
       if (!element.isConnected) return;
-      // A dialog hands the focus back to the button that opened it, which must then still exist.
+      // What lies behind a dialog holds still.
       if (document.hidden || document.querySelector("dialog[open]") !== element.closest("dialog")) refreshIn(1);
       else reload(true);
     }, seconds * 1000);
@@ -64,16 +68,4 @@ export function failure(error, retry) {
   const element = callout("bad", messageOf(error), button(t("Try again"), retry));
   element.role = "alert";
   return element;
-}
-
-/**
- * @param {HTMLElement} element
- * @param {import("../lib/dom.js").Content} content
- */
-function replaceKeepingFocus(element, content) {
-  const controls = () => [...element.querySelectorAll("a, button, input, select, summary, [tabindex]")];
-  const position = controls().findIndex((control) => control === document.activeElement);
-  fill(element, content);
-  const successor = controls()[position];
-  if (successor instanceof HTMLElement) successor.focus({ preventScroll: true });
 }

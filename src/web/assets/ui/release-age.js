@@ -33,20 +33,33 @@ export function usualAge({ min_release_age_seconds: ages }) {
 export function describeAges(status) {
   const usual = usualAge(status);
   const others = Object.entries(status.min_release_age_seconds).filter(([, age]) => age !== usual);
-  return [usual && duration(usual), ...others.map(([name, age]) => `${titleOf(name)} ${duration(age)}`)].filter(Boolean).join(" · ");
+  return [usual && duration(usual), ...others.map(([name, age]) => `${titleOf(name)} ${duration(age)}`)]
+    .filter(Boolean)
+    .join(" · ");
 }
 
 /** @param {number} chosen In seconds. */
 export function releaseAgeField(chosen) {
   const ages = [...new Set([0, DAY, SUGGESTED_AGE, 7 * DAY, 14 * DAY, chosen])];
-  const control = select("age", ages.map((age) => [String(age), age ? duration(age) : t("Off")]), String(chosen));
-  return field(t("Minimum release age"), control, t("Younger releases are hidden, so that clients pick the newest older one. You can approve one early."));
+  const control = select(
+    "age",
+    ages.map((age) => [String(age), age ? duration(age) : t("Off")]),
+    String(chosen),
+  );
+  return field(
+    t("Minimum release age"),
+    control,
+    t("Younger releases are hidden, so that clients pick the newest older one. You can approve one early."),
+  );
 }
 
 /** @param {Record<string, string>} values From a form with `releaseAgeField`. */
 export function saveReleaseAge({ age }) {
   const isOn = age !== "0";
   return send("PUT", "admin/settings", {
-    supply_chain: { min_release_age_enabled: isOn, min_release_age: isOn ? { default: `${Number(age) / 3600}h` } : undefined },
+    supply_chain: {
+      min_release_age_enabled: isOn,
+      min_release_age: isOn ? { default: `${Number(age) / 3600}h` } : undefined,
+    },
   });
 }

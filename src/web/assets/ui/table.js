@@ -36,7 +36,13 @@ const TYPING_PAUSE_MS = 250;
 export function table(rows, columns, whenEmpty) {
   if (rows.length === 0) return whenEmpty;
   const head = columns.map(([title, , kind]) => h("th", { class: kind, scope: "col" }, h("span", {}, title)));
-  const body = rows.map((row) => h("tr", {}, columns.map(([title, draw, kind]) => cell(title, draw(row), kind))));
+  const body = rows.map((row) =>
+    h(
+      "tr",
+      {},
+      columns.map(([title, draw, kind]) => cell(title, draw(row), kind)),
+    ),
+  );
   return h("div", { class: "table" }, h("table", {}, h("thead", {}, h("tr", {}, head)), h("tbody", {}, body)));
 }
 
@@ -76,10 +82,16 @@ export function listing({ load, columns, empty, filters = [], actions, refreshAf
 
   /** @param {Page<Row>} found */
   function draw(found) {
-    const limit = Boolean(found.searched_from_id) && t("Older entries were searched only for a package of exactly this name.");
+    const limit =
+      Boolean(found.searched_from_id) && t("Older entries were searched only for a package of exactly this name.");
     const note = limit && h("div", { class: "pager" }, limit);
     if (found.items.length > 0) return [table(found.items, columns), pager(page, found, goTo), note];
-    if (page > 1) return emptyState(t("Nothing on this page"), "", button(t("First page"), () => goTo(1)));
+    if (page > 1)
+      return emptyState(
+        t("Nothing on this page"),
+        "",
+        button(t("First page"), () => goTo(1)),
+      );
     const isFiltered = filters.some(({ name, value }) => value && name !== "sort");
     return isFiltered ? emptyState(t("Nothing matches"), limit || t("Try a shorter search or fewer filters.")) : empty;
   }

@@ -44,10 +44,17 @@ export function upstreamOverview() {
   const reload = () => overview.reload();
   /** @param {{items: Upstream[], missing: string[]}} found */
   const draw = ({ items, missing }) => [
-    card({ title: t("In use"), actions: writeButton(t("Add upstream"), () => edit({}, reload), { icon: "plus" }) }, upstreamTable(items, reload)),
+    card(
+      { title: t("In use"), actions: writeButton(t("Add upstream"), () => edit({}, reload), { icon: "plus" }) },
+      upstreamTable(items, reload),
+    ),
     missing.length > 0 && missingCard(missing, reload),
   ];
-  const overview = region(() => get("admin/upstreams"), draw, () => REFRESH_SECONDS);
+  const overview = region(
+    () => get("admin/upstreams"),
+    draw,
+    () => REFRESH_SECONDS,
+  );
   return overview;
 }
 
@@ -56,19 +63,31 @@ export function upstreamOverview() {
  * @param {Reload} reload
  */
 function upstreamTable(upstreams, reload) {
-  const sources = { config: t("Configured"), api: "", adopted: t("Adopted from this machine"), built_in: t("Built in") };
+  const sources = {
+    config: t("Configured"),
+    api: "",
+    adopted: t("Adopted from this machine"),
+    built_in: t("Built in"),
+  };
   /** @param {Upstream} row */
   const name = (row) => [h("strong", {}, row.name), sources[row.source] && badge("plain", sources[row.source])];
   /** @param {Upstream} row */
   const actions = (row) => [
     writeButton(t("Test"), () => check(row, reload)),
-    row.editable && [writeButton(t("Edit"), () => edit(row, reload)), writeButton(t("Delete"), () => remove(row, reload), { kind: "destructive" })],
+    row.editable && [
+      writeButton(t("Edit"), () => edit(row, reload)),
+      writeButton(t("Delete"), () => remove(row, reload), { kind: "destructive" }),
+    ],
   ];
   return table(
     upstreams,
     [
       [t("Ecosystem"), (row) => twoLines(titleOf(row.adapter_type), row.repository)],
-      [t("Upstream"), (row) => [twoLines(name(row), row.url), !row.healthy && h("small", { class: "bad toned" }, row.last_error)], "main"],
+      [
+        t("Upstream"),
+        (row) => [twoLines(name(row), row.url), !row.healthy && h("small", { class: "bad toned" }, row.last_error)],
+        "main",
+      ],
       [t("Status"), healthBadge],
       [t("Latency"), latency, "number"],
       [t("Success"), (row) => (row.last_checked_at ? percent(row.success_rate) : NONE), "number"],
@@ -84,8 +103,10 @@ function upstreamTable(upstreams, reload) {
  */
 function missingCard(names, reload) {
   /** @param {string} name */
-  const offer = (name) => writeButton(titleOf(name), () => edit({ adapter_type: name }, reload), { kind: "small", icon: "plus" }) || badge("plain", titleOf(name));
-  const summary = t("These fetch nothing until they have one. Leave out those that you do not use.");
+  const offer = (name) =>
+    writeButton(titleOf(name), () => edit({ adapter_type: name }, reload), { kind: "small", icon: "plus" }) ||
+    badge("plain", titleOf(name));
+  const summary = t("Add one for each that you use, here or by starting the server with --upstream NAME=URL.");
   return card({ title: t("Without an upstream"), summary }, padded(h("div", { class: "row" }, names.map(offer))));
 }
 
@@ -107,17 +128,31 @@ async function check({ id, name }, reload) {
 function edit(old, reload) {
   const fields = [
     !old.id && ecosystemField(old.adapter_type),
-    field(t("URL"), input("url", { type: "url", value: old.url, required: true, autofocus: true, placeholder: "https://" })),
+    field(
+      t("URL"),
+      input("url", { type: "url", value: old.url, required: true, autofocus: true, placeholder: "https://" }),
+    ),
     fieldRow(
       field(t("Name"), input("name", { value: old.name, placeholder: t("Optional") })),
-      field(t("Priority"), input("priority", { type: "number", value: old.priority ?? 0, required: true }), t("The lowest is asked first.")),
+      field(
+        t("Priority"),
+        input("priority", { type: "number", value: old.priority ?? 0, required: true }),
+        t("The lowest is asked first."),
+      ),
     ),
-    h("details", {}, h("summary", {}, t("Credentials, proxy and more")), h("div", { class: "stack" }, furtherFields(old))),
+    h(
+      "details",
+      {},
+      h("summary", {}, t("Credentials, proxy and more")),
+      h("div", { class: "stack" }, furtherFields(old)),
+    ),
   ];
   formDialog({ title: old.name ?? t("Add upstream"), submit: t("Save") }, fields, async (values) => {
     const { ecosystem = old.adapter_type, repository = old.repository, name, url, proxy, forget } = values;
     // The server keeps a credential that is left out, and removes an empty one.
-    const [username, password, token] = [values.username, values.password, values.token].map((text) => text || (forget ? "" : undefined));
+    const [username, password, token] = [values.username, values.password, values.token].map(
+      (text) => text || (forget ? "" : undefined),
+    );
     const hosts = values.allowed_hosts.split(/[\s,]+/).filter(Boolean);
     const place = { adapter_type: ecosystem, repository, name, url, proxy, priority: Number(values.priority) };
     await save("admin/upstreams", old.id, { ...place, username, password, token, allowed_hosts: hosts });
@@ -131,12 +166,24 @@ function furtherFields(old) {
   /** @param {string} name */
   const secret = (name) => input(name, { type: "password", autocomplete: "new-password", placeholder });
   return [
-    fieldRow(field(t("Username"), input("username", { placeholder: old.username || placeholder })), field(t("Password"), secret("password"))),
+    fieldRow(
+      field(t("Username"), input("username", { placeholder: old.username || placeholder })),
+      field(t("Password"), secret("password")),
+    ),
     field(t("Token"), secret("token")),
     old.has_credentials && checkbox("forget", t("Remove the stored credentials"), false),
     field(t("Proxy"), input("proxy", { value: old.proxy })),
-    field(t("Allowed hosts"), input("allowed_hosts", { value: old.allowed_hosts?.join(" ") }), t("Private hosts that it may redirect to.")),
-    !old.id && field(t("Repository"), input("repository"), t("Name one to serve it under a path of its own, and not as a mirror of the others.")),
+    field(
+      t("Allowed hosts"),
+      input("allowed_hosts", { value: old.allowed_hosts?.join(" ") }),
+      t("Private hosts that it may redirect to."),
+    ),
+    !old.id &&
+      field(
+        t("Repository"),
+        input("repository"),
+        t("Name one to serve it under a path of its own, and not as a mirror of the others."),
+      ),
   ];
 }
 

@@ -31,43 +31,75 @@ export default function airGap() {
     region(() => get("admin/wanted", { page_size: 1 }), wantedCard),
     card({ title: t("Carry a bundle") }, padded(steps)),
     card({ title: t("Imports") }, imports()),
-    card({ title: t("Signing keys"), summary: t("Only bundles signed by one of these keys are imported.") }, region(() => get("admin/bundles/keys"), keys)),
+    card(
+      { title: t("Signing keys"), summary: t("Only bundles signed by one of these keys are imported.") },
+      region(() => get("admin/bundles/keys"), keys),
+    ),
   ];
 }
 
 /** @param {{total: number, offline: boolean}} state */
 function wantedCard({ total, offline }) {
   const clear = () =>
-    confirmDialog({ title: t("Clear the wanted list?"), consequence: t("An entry comes back when a client asks for it again."), submit: t("Clear") }, () =>
-      send("DELETE", "admin/wanted").then(redraw),
+    confirmDialog(
+      {
+        title: t("Clear the wanted list?"),
+        consequence: t("An entry comes back when a client asks for it again."),
+        submit: t("Clear"),
+      },
+      () => send("DELETE", "admin/wanted").then(redraw),
     );
   const actions = [
     offline ? badge("info", t("Offline")) : badge("plain", t("Connected")),
-    total > 0 && [downloadButton("wanted.txt", () => download("admin/wanted/export", {}, "wanted.txt")), writeButton(t("Clear"), clear, { kind: "destructive" })],
+    total > 0 && [
+      downloadButton("wanted.txt", () => download("admin/wanted/export", {}, "wanted.txt")),
+      writeButton(t("Clear"), clear, { kind: "destructive" }),
+    ],
   ];
   /** @type {import("../../ui/table.js").Column<Wanted>[]} */
   const columns = [
-    [t("Package"), (row) => (row.package ? twoLines([h("strong", {}, row.package), h("span", { class: "muted" }, row.version)], row.key !== row.package && row.key) : row.key), "main"],
+    [
+      t("Package"),
+      (row) =>
+        row.package
+          ? twoLines(
+              [h("strong", {}, row.package), h("span", { class: "muted" }, row.version)],
+              row.key !== row.package && row.key,
+            )
+          : row.key,
+      "main",
+    ],
     [t("Ecosystem"), (row) => titleOf(row.ecosystem)],
     [t("Requests"), (row) => count(row.requests), "number"],
     [t("Last asked"), (row) => relativeTime(row.last_at)],
   ];
-  const advice = offline ? t("Clients have found everything that they asked for.") : t("A server started with --offline lists here what it was asked for and lacked.");
-  const wanted = listing({ load: (query) => get("admin/wanted", query), columns, empty: emptyState(t("Nothing is wanted"), advice) });
+  const advice = offline
+    ? t("Clients have found everything that they asked for.")
+    : t("A server started with --offline lists here what it was asked for and lacked.");
+  const wanted = listing({
+    load: (query) => get("admin/wanted", query),
+    columns,
+    empty: emptyState(t("Nothing is wanted"), advice),
+  });
   return card({ title: t("Wanted list"), actions }, wanted);
 }
 
 function imports() {
   /** @type {import("../../ui/table.js").Column<Import>[]} */
   const columns = [
-    [t("Bundle"), (row) => [code(row.id.slice(0, 16)), row.earlier_missing && badge("warn", t("The bundle before it is missing"))], "main"],
+    [
+      t("Bundle"),
+      (row) => [code(row.id.slice(0, 16)), row.earlier_missing && badge("warn", t("The bundle before it is missing"))],
+      "main",
+    ],
     [t("Files"), (row) => count(row.files), "number"],
     [t("Size"), (row) => bytes(row.bytes), "number"],
     [t("Created"), (row) => relativeTime(row.created_at)],
     [t("Imported"), (row) => relativeTime(row.imported_at)],
   ];
   return listing({
-    load: async (query) => pageOf((await get("admin/bundles/imports")).items, query, (/** @type {Import} */ row) => row.id),
+    load: async (query) =>
+      pageOf((await get("admin/bundles/imports")).items, query, (/** @type {Import} */ row) => row.id),
     columns,
     empty: emptyState(t("No imports"), t("Bundles are imported on the server itself, with the commands above.")),
     pageParameter: "imports",
@@ -78,15 +110,24 @@ function imports() {
 function keys({ fingerprint, trusted }) {
   /** @param {Key} key */
   const distrust = (key) =>
-    confirmDialog({ title: t("Stop trusting this key?"), consequence: t("Its bundles are refused from now on. What they brought stays."), submit: t("Remove") }, () =>
-      send("DELETE", `admin/bundles/keys/${encodeURIComponent(key.fingerprint)}`).then(redraw),
+    confirmDialog(
+      {
+        title: t("Stop trusting this key?"),
+        consequence: t("Its bundles are refused from now on. What they brought stays."),
+        submit: t("Remove"),
+      },
+      () => send("DELETE", `admin/bundles/keys/${encodeURIComponent(key.fingerprint)}`).then(redraw),
     );
   return table(
     [{ fingerprint, trusted_at: "" }, ...trusted],
     [
       [t("Fingerprint"), (key) => code(key.fingerprint), "main"],
       [t("Trusted"), (key) => (key.trusted_at ? relativeTime(key.trusted_at) : badge("info", t("This server")))],
-      [t("Actions"), (key) => key.trusted_at && writeButton(t("Remove"), () => distrust(key), { kind: "destructive" }), "actions"],
+      [
+        t("Actions"),
+        (key) => key.trusted_at && writeButton(t("Remove"), () => distrust(key), { kind: "destructive" }),
+        "actions",
+      ],
     ],
   );
 }

@@ -25,15 +25,24 @@ export default function audit() {
     [t("Details"), (row) => (row.package_name ? twoLines(release(row), row.reason) : row.reason), "main"],
     [t("By"), (row) => (row.actor ? twoLines(row.actor, row.client_ip) : row.client_ip)],
   ];
-  const kinds = choiceFilter("kind", t("Kind"), [["", t("All records")], ["admin", t("Admin changes")], ["policy", t("Policy decisions")]]);
+  const kinds = choiceFilter("kind", t("Kind"), [
+    ["", t("All records")],
+    ["admin", t("Admin changes")],
+    ["policy", t("Policy decisions")],
+  ]);
   const records = listing({
     load: (query) => get("admin/audit-logs", query),
-    filters: [searchFilter(t("Search records")), kinds, ecosystemFilter(), dayFilter("end", t("Up to this day"))],
+    filters: [searchFilter(t("Search records")), kinds, ecosystemFilter(), dayFilter("end", t("Up to"))],
     columns,
     empty: emptyState(t("Nothing recorded yet"), t("Every admin change and every refusal by policy is kept here.")),
   });
-  const save = downloadButton(t("Export CSV"), () => download("admin/audit-logs/export", records.chosen(), "depsilo-audit.csv"));
-  return [pageHead(t("Audit"), t("Every admin change and every refusal by policy is kept here."), save), h("div", { class: "card" }, records)];
+  const save = downloadButton(t("Export CSV"), () =>
+    download("admin/audit-logs/export", records.chosen(), "depsilo-audit.csv"),
+  );
+  return [
+    pageHead(t("Audit"), t("Every admin change and every refusal by policy is kept here."), save),
+    h("div", { class: "card" }, records),
+  ];
 }
 
 /**
@@ -46,7 +55,8 @@ function dayFilter(name, label) {
 
 /** @param {AuditRecord} row */
 function action(row) {
-  const name = row.kind === "policy" ? badge(/blocked|detected/.test(row.action) ? "bad" : "warn", row.action) : call(row.action);
+  const name =
+    row.kind === "policy" ? badge(/blocked|detected/.test(row.action) ? "bad" : "warn", row.action) : call(row.action);
   return [name, row.count > 1 && h("span", { class: "muted" }, ` ×${count(row.count)}`)];
 }
 
@@ -57,5 +67,8 @@ function call(text) {
 
 /** @param {AuditRecord} row */
 function release(row) {
-  return [h("strong", {}, row.package_name), h("span", { class: "muted" }, [row.version, titleOf(row.ecosystem)].filter(Boolean).join(" · "))];
+  return [
+    h("strong", {}, row.package_name),
+    h("span", { class: "muted" }, [row.version, titleOf(row.ecosystem)].filter(Boolean).join(" · ")),
+  ];
 }

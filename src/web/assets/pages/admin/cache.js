@@ -34,17 +34,33 @@ export default function cache() {
     [t("Hits"), (row) => count(row.total_hits), "number"],
     [t("Last used"), (row) => relativeTime(row.last_accessed)],
   ];
-  const orders = choiceFilter("sort", t("Order"), [["", t("Most hits")], ["size", t("Largest")], ["recent", t("Last used")], ["name", t("Name")]]);
+  const orders = choiceFilter("sort", t("Order"), [
+    ["", t("Most hits")],
+    ["size", t("Largest")],
+    ["recent", t("Last used")],
+    ["name", t("Name")],
+  ]);
   const packages = listing({
     load: (query) => get("packages", query),
     filters: [searchFilter(t("Search packages")), ecosystemFilter(), orders],
     columns,
-    empty: emptyState(t("The cache is empty"), t("Packages arrive as clients install them, or ahead of time with Warmup."), toWarmup),
+    empty: emptyState(
+      t("The cache is empty"),
+      t("Packages arrive as clients install them, or ahead of time with Warmup."),
+      toWarmup,
+    ),
   });
-  const usage = region(() => get("admin/cache/distribution"), (disk) =>
-    t("{used} of {limit} used. When it fills, what was used least recently goes first.", { used: bytes(disk.total_size), limit: bytes(disk.max_size) }),
+  const usage = region(
+    () => get("admin/cache/distribution"),
+    (disk) =>
+      t("{used} of {limit} used. When it fills, what was used least recently goes first.", {
+        used: bytes(disk.total_size),
+        limit: bytes(disk.max_size),
+      }),
   );
-  const cleanUp = button(t("Preview cleanup"), () => previewCleanup(() => Promise.all([usage.reload(), packages.reload()])));
+  const cleanUp = button(t("Preview cleanup"), () =>
+    previewCleanup(() => Promise.all([usage.reload(), packages.reload()])),
+  );
   return [pageHead(t("Cache"), usage, cleanUp), h("div", { class: "card" }, packages)];
 }
 
@@ -53,11 +69,24 @@ async function previewCleanup(reload) {
   /** @type {Plan} */
   const plan = await get("admin/cache/cleanup/preview", { page_size: PREVIEWED });
   if (plan.planned_count === 0) {
-    openDialog(t("Cleanup"), emptyState(t("Nothing to clean up"), t("Cleanup removes expired indexes, and the least used files of a full cache.")));
+    openDialog(
+      t("Cleanup"),
+      emptyState(
+        t("Nothing to clean up"),
+        t("Cleanup removes expired indexes, and the least used files of a full cache."),
+      ),
+    );
     return;
   }
   const preview = [
-    h("p", {}, t("Entries to remove: {count}, which frees {size}. Pinned entries stay.", { count: plan.planned_count, size: bytes(plan.planned_bytes) })),
+    h(
+      "p",
+      {},
+      t("Entries to remove: {count}, which frees {size}. Pinned entries stay.", {
+        count: plan.planned_count,
+        size: bytes(plan.planned_bytes),
+      }),
+    ),
     table(plan.items, [
       [t("Path"), ({ key }) => key, "main"],
       [t("Reason"), ({ reason }) => (reason === "expired" ? t("Expired") : t("Least used"))],
@@ -71,5 +100,9 @@ async function previewCleanup(reload) {
     notify(t("Freed {size}", { size: bytes(report.reclaimed_bytes) }));
     await reload();
   };
-  const dialog = openDialog(t("Cleanup"), canWrite() ? form({ submit: t("Remove them"), kind: "danger" }, preview, run) : preview, "wide");
+  const dialog = openDialog(
+    t("Cleanup"),
+    canWrite() ? form({ submit: t("Remove them"), kind: "danger" }, preview, run) : preview,
+    "wide",
+  );
 }

@@ -27,7 +27,12 @@ const DOCTOR_SECONDS = 60;
 
 export default function dashboard() {
   /** @type {import("../../ui/forms.js").Choices} */
-  const choices = [["1h", t("1 hour")], ["24h", t("24 hours")], ["7d", t("7 days")], ["30d", t("30 days")]];
+  const choices = [
+    ["1h", t("1 hour")],
+    ["24h", t("24 hours")],
+    ["7d", t("7 days")],
+    ["30d", t("30 days")],
+  ];
   let [range] = choices.find(([value]) => value === currentQuery().range) ?? choices[1];
   const traffic = region(
     () => Promise.all([get("admin/dashboard/trends", { range }), get("admin/cache/distribution")]),
@@ -42,11 +47,24 @@ export default function dashboard() {
   const tally = h("div", { class: "row tally" });
   /** @param {{checks: Check[]}} report */
   const drawChecks = ({ checks }) => {
-    fill(tally, checkTally(checks, () => doctor.scrollIntoView()));
+    fill(
+      tally,
+      checkTally(checks, () => doctor.scrollIntoView()),
+    );
     return findings(checks);
   };
-  const doctor = card({ title: t("Health checks") }, region(() => get("admin/doctor"), drawChecks, () => DOCTOR_SECONDS));
-  const popular = card({ title: t("Most requested") }, region(() => get("admin/dashboard"), topPackages));
+  const doctor = card(
+    { title: t("Health checks") },
+    region(
+      () => get("admin/doctor"),
+      drawChecks,
+      () => DOCTOR_SECONDS,
+    ),
+  );
+  const popular = card(
+    { title: t("Most requested") },
+    region(() => get("admin/dashboard"), topPackages),
+  );
   return [pageHead(t("Dashboard"), tally, ranges), traffic, h("div", { class: "columns" }, doctor, popular)];
 }
 
@@ -71,7 +89,11 @@ function summary(points, disk) {
       value: requests ? percent(sum("hits") / requests) : NONE,
       detail: requests ? t("{time} a request", { time: milliseconds(latency) }) : t("No requests yet"),
     },
-    { label: t("Traffic saved"), value: bytes(sum("bytes_saved")), detail: t("of {size} served", { size: bytes(sum("bytes_served")) }) },
+    {
+      label: t("Traffic saved"),
+      value: bytes(sum("bytes_saved")),
+      detail: t("of {size} served", { size: bytes(sum("bytes_served")) }),
+    },
     { label: t("Disk"), value: bytes(disk.total_size), detail: t("of {size} allowed", { size: bytes(disk.max_size) }) },
   ]);
 }
@@ -84,7 +106,11 @@ function charts(points, disk) {
   const diskCard = card({ title: t("Disk by ecosystem") }, diskShares(disk));
   if (!points.some((point) => point.requests)) {
     const toPortal = h("a", { class: "button primary", href: href("") }, t("Get the client settings"));
-    const advice = emptyState(t("No requests in this period"), t("Point a package manager here, and its traffic appears within seconds."), toPortal);
+    const advice = emptyState(
+      t("No requests in this period"),
+      t("Point a package manager here, and its traffic appears within seconds."),
+      toPortal,
+    );
     return h("div", { class: "columns" }, card({ title: t("Requests") }, advice), diskCard);
   }
   /** @type {(name: string, tone: string, value: (point: Point) => number | null) => import("../../ui/chart.js").Series} */
@@ -101,7 +127,10 @@ function charts(points, disk) {
     series(t("Failed"), "failed", (point) => point.failures),
   ];
   const rate = [series(t("Hit rate"), "first", (point) => (point.requests ? point.hit_rate : null))];
-  const sources = [series(t("From cache"), "first", (point) => point.bytes_saved), series(t("From upstream"), "second", (point) => point.bytes_fetched)];
+  const sources = [
+    series(t("From cache"), "first", (point) => point.bytes_saved),
+    series(t("From upstream"), "second", (point) => point.bytes_fetched),
+  ];
   return h(
     "div",
     { class: "columns" },
@@ -114,7 +143,11 @@ function charts(points, disk) {
 
 /** @param {Disk} disk */
 function diskShares({ by_type: shares }) {
-  if (shares.length === 0) return emptyState(t("The cache is empty"), t("Packages arrive as clients install them, or ahead of time with Warmup."));
+  if (shares.length === 0)
+    return emptyState(
+      t("The cache is empty"),
+      t("Packages arrive as clients install them, or ahead of time with Warmup."),
+    );
   const rows = shares.map(({ type, size }) => [
     h("a", { href: href("admin/cache", { ecosystem: type, sort: "size" }) }, titleOf(type)),
     meter(size / shares[0].size),
@@ -141,10 +174,20 @@ function checkTally(checks, showChecks) {
 /** @param {Check[]} checks */
 function findings(checks) {
   /** @type {Record<Check["level"], [import("../../ui/parts.js").Tone, string]>} */
-  const levels = { fail: ["bad", t("Failing")], warn: ["warn", t("Warning")], ok: ["good", t("OK")], info: ["plain", t("Note")] };
+  const levels = {
+    fail: ["bad", t("Failing")],
+    warn: ["warn", t("Warning")],
+    ok: ["good", t("OK")],
+    info: ["plain", t("Note")],
+  };
   const worstFirst = Object.keys(levels).flatMap((level) => checks.filter((check) => check.level === level));
   const items = worstFirst.map(({ name, level, message, hint }) =>
-    h("li", {}, badge(...levels[level]), h("div", {}, h("strong", {}, name), " · ", serverText(message), hint && h("small", {}, serverText(hint)))),
+    h(
+      "li",
+      {},
+      badge(...levels[level]),
+      h("div", {}, h("strong", {}, name), " · ", serverText(message), hint && h("small", {}, serverText(hint))),
+    ),
   );
   return h("ul", { class: "findings", tabindex: 0, "aria-label": t("Health checks") }, items);
 }

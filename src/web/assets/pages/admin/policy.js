@@ -27,8 +27,17 @@ export default function policy() {
   const add = writeButton(t("Add rule"), () => editRule({}, reload), { kind: "primary", icon: "plus" });
   return [
     policyHead(t("What may be installed. Changes apply at once, to cached files too."), add),
-    card({ title: t("Test a release"), summary: t("Asks rules, release age and the malware list together.") }, padded(question(answer), answer)),
-    card({ title: t("Rules"), summary: t("The most specific rule wins, and a deny wins a tie. With no rule, a package is allowed.") }, rules),
+    card(
+      { title: t("Test a release"), summary: t("Asks rules, release age and the malware list together.") },
+      padded(question(answer), answer),
+    ),
+    card(
+      {
+        title: t("Rules"),
+        summary: t("The most specific rule wins, and a deny wins a tie. With no rule, a package is allowed."),
+      },
+      rules,
+    ),
   ];
 }
 
@@ -49,7 +58,11 @@ function question(answer) {
  */
 function showAnswer(answer) {
   const { ecosystem, package: name, version } = currentQuery();
-  if (ecosystem && name) fill(answer, region(() => get("admin/policy/explain", { ecosystem, package: name, version }), verdict));
+  if (ecosystem && name)
+    fill(
+      answer,
+      region(() => get("admin/policy/explain", { ecosystem, package: name, version }), verdict),
+    );
 }
 
 /**
@@ -78,7 +91,10 @@ function ruleList(reload) {
     load: async (query) => pageOf((await get("admin/rules")).items.toReversed(), query, searchedText),
     filters: [searchFilter(t("Search rules"))],
     columns,
-    empty: emptyState(t("No rules"), t("Deny a package or some of its versions; or deny * and allow only what you trust.")),
+    empty: emptyState(
+      t("No rules"),
+      t("Deny a package or some of its versions; or deny * and allow only what you trust."),
+    ),
   });
 }
 
@@ -87,7 +103,12 @@ function ruleList(reload) {
  * @param {() => unknown} reload
  */
 function remove({ id, package_name: name }, reload) {
-  confirmDialog({ title: t("Delete the rule for {name}?", { name }), consequence: t("It stops applying at once."), submit: t("Delete") }, () =>
-    send("DELETE", `admin/rules/${id}`).then(reload),
+  confirmDialog(
+    {
+      title: t("Delete the rule for {name}?", { name }),
+      consequence: t("It stops applying at once."),
+      submit: t("Delete"),
+    },
+    () => send("DELETE", `admin/rules/${id}`).then(reload),
   );
 }

@@ -20,7 +20,10 @@ export default function projects() {
       await list.reload();
     });
   const add = writeButton(t("Add project"), create, { kind: "primary", icon: "plus" });
-  return [pageHead(t("Projects"), t("Which packages each project really installs, and its SBOM."), add), h("div", { class: "card" }, list)];
+  return [
+    pageHead(t("Projects"), t("Which packages each project really installs, and its SBOM."), add),
+    h("div", { class: "card" }, list),
+  ];
 }
 
 /** @param {{items: import("../../ui/projects.js").Project[]}} found */
@@ -28,11 +31,19 @@ function projectTable({ items }) {
   return table(
     items,
     [
-      [t("Project"), ({ id, name, description }) => twoLines(h("a", { href: href("admin/projects/project", { id }) }, name), description), "main"],
+      [
+        t("Project"),
+        ({ id, name, description }) =>
+          twoLines(h("a", { href: href("admin/projects/project", { id }) }, name), description),
+        "main",
+      ],
       [t("Path"), ({ slug }) => code(`/p/${slug}`)],
       [t("Packages"), (row) => count(row.package_count), "number"],
       [t("Last install"), (row) => relativeTime(row.last_activity_at)],
     ],
-    emptyState(t("No projects"), t("A project has its own address here. Whatever is installed through it is listed, ready to export.")),
+    emptyState(
+      t("No projects"),
+      t("A project has its own address here. Whatever is installed through it is listed, ready to export."),
+    ),
   );
 }

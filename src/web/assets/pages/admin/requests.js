@@ -53,25 +53,43 @@ export default function requests() {
     [t("Size"), (row) => bytes(row.bytes_sent), "number"],
     [t("Took"), (row) => milliseconds(row.latency_ms), "number"],
   ];
-  const results = choiceFilter("result", t("Result"), [["", t("All results")], ["hit", t("Hit")], ["miss", t("Miss")], ["failed", t("Failed")]]);
+  const results = choiceFilter("result", t("Result"), [
+    ["", t("All results")],
+    ["hit", t("Hit")],
+    ["miss", t("Miss")],
+    ["failed", t("Failed")],
+  ]);
   const toPortal = h("a", { class: "button", href: href("") }, t("Get the client settings"));
   const log = listing({
     load: (query) => get("admin/logs", query),
     filters: [searchFilter(t("Package, path or request ID")), ecosystemFilter(), results],
     actions: follow,
     columns,
-    empty: emptyState(t("No requests yet"), t("Point a package manager here, and its traffic appears within seconds."), toPortal),
+    empty: emptyState(
+      t("No requests yet"),
+      t("Point a package manager here, and its traffic appears within seconds."),
+      toPortal,
+    ),
     refreshAfter: () => Boolean(currentQuery().live) && FOLLOW_SECONDS,
   });
-  const save = downloadButton(t("Export CSV"), () => download("admin/logs/export", log.chosen(), "depsilo-requests.csv"));
-  return [pageHead(t("Requests"), t("What clients asked for. Open a request to see why it went as it did."), save), h("div", { class: "card" }, log)];
+  const save = downloadButton(t("Export CSV"), () =>
+    download("admin/logs/export", log.chosen(), "depsilo-requests.csv"),
+  );
+  return [
+    pageHead(t("Requests"), t("What clients asked for. Open a request to see why it went as it did."), save),
+    h("div", { class: "card" }, log),
+  ];
 }
 
 /** @param {Logged} row */
 function subject(row) {
   const name = button(row.package_name || row.cache_key || "/", () => explain(row.id), { kind: "link" });
   const cause = row.code !== "NOT_FOUND" && row.cause;
-  return [name, row.version && h("span", { class: "muted" }, row.version), cause && h("small", { class: "clamped" }, cause)];
+  return [
+    name,
+    row.version && h("span", { class: "muted" }, row.version),
+    cause && h("small", { class: "clamped" }, cause),
+  ];
 }
 
 /** @param {Logged} row */
@@ -86,14 +104,19 @@ function outcome({ status_code: status, delivered, cache_result: result }) {
 
 /** @param {number} id */
 function explain(id) {
-  openDialog(t("Request"), region(() => get(`admin/logs/${id}`), details), "wide");
+  openDialog(
+    t("Request"),
+    region(() => get(`admin/logs/${id}`), details),
+    "wide",
+  );
 }
 
 /** @param {Logged & {cache_reason: string}} row */
 function details(row) {
   const release = { ecosystem: row.adapter_type, package: row.package_name, version: row.version };
   const isBlocked = row.status_code === 403 || row.status_code === 451;
-  const toPolicy = isBlocked && h("a", { class: "button small", href: href("admin/policy", release) }, t("Open in Policy"));
+  const toPolicy =
+    isBlocked && h("a", { class: "button small", href: href("admin/policy", release) }, t("Open in Policy"));
   return [
     row.cause && callout(row.status_code < 400 && row.delivered ? "warn" : "bad", row.cause, toPolicy),
     facts([

@@ -19,7 +19,10 @@ import { table } from "../../ui/table.js";
 /** @returns {Section[]} */
 function sections() {
   /** @type {import("../../ui/forms.js").Choices} */
-  const modes = [["block", t("Block")], ["warn", t("Warning only")]];
+  const modes = [
+    ["block", t("Block")],
+    ["warn", t("Warning only")],
+  ];
   return [
     {
       title: t("Cache"),
@@ -59,10 +62,10 @@ function sections() {
 
 export default function settingsPage() {
   /** @type {import("../../ui/region.js").Region} */
-  const content = region(() => get("admin/settings"), (settings) => [
-    editor(settings, content.reload),
-    allSettings(settings, content.reload),
-  ]);
+  const content = region(
+    () => get("admin/settings"),
+    (settings) => [editor(settings, content.reload), allSettings(settings, content.reload)],
+  );
   return [pageHead(t("Settings"), t("Changes apply at once, and take precedence over the config file.")), content];
 }
 
@@ -72,7 +75,16 @@ export default function settingsPage() {
  */
 function editor(settings, reload) {
   const cards = sections().map(({ entries, ...head }) =>
-    card(head, padded(h("div", { class: "setting-grid" }, entries.map((entry) => settingField(entry, settings))))),
+    card(
+      head,
+      padded(
+        h(
+          "div",
+          { class: "setting-grid" },
+          entries.map((entry) => settingField(entry, settings)),
+        ),
+      ),
+    ),
   );
   if (!canWrite()) return cards;
   return form({ submit: t("Save") }, cards, async (values) => {
@@ -99,9 +111,23 @@ function settingField([key, label, choices], settings) {
  * @param {unknown} value
  */
 function controlFor(key, value) {
-  if (typeof value === "boolean") return select(key, [["true", t("On")], ["false", t("Off")]], textOf(value));
-  if (Array.isArray(value)) return h("textarea", { name: key, rows: 2, spellcheck: "false", placeholder: "npm:@corp/*" }, textOf(value));
-  return input(key, { type: typeof value === "number" ? "number" : "text", step: "any", value: textOf(value), placeholder: t("Not set") });
+  if (typeof value === "boolean")
+    return select(
+      key,
+      [
+        ["true", t("On")],
+        ["false", t("Off")],
+      ],
+      textOf(value),
+    );
+  if (Array.isArray(value))
+    return h("textarea", { name: key, rows: 2, spellcheck: "false", placeholder: "npm:@corp/*" }, textOf(value));
+  return input(key, {
+    type: typeof value === "number" ? "number" : "text",
+    step: "any",
+    value: textOf(value),
+    placeholder: t("Not set"),
+  });
 }
 
 /**
@@ -115,9 +141,18 @@ function allSettings(settings, reload) {
     [t("Key"), ([key]) => code(key), "main"],
     [t("Value"), ([key]) => code(textOf(valueAt(settings, key))), "text"],
     [t("Source"), ([key, source]) => settings.overrides[key] ?? names[source]],
-    [t("Actions"), ([key, source]) => source === "api" && writeButton(t("Reset"), () => change([[key, null]]).then(reload)), "actions"],
+    [
+      t("Actions"),
+      ([key, source]) => source === "api" && writeButton(t("Reset"), () => change([[key, null]]).then(reload)),
+      "actions",
+    ],
   ]);
-  return h("details", { class: "card folded", open: Boolean(document.querySelector(".folded[open]")) }, h("summary", {}, t("All settings and their sources")), rows);
+  return h(
+    "details",
+    { class: "card folded", open: Boolean(document.querySelector(".folded[open]")) },
+    h("summary", {}, t("All settings and their sources")),
+    rows,
+  );
 }
 
 /**

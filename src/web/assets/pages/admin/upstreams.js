@@ -5,5 +5,8 @@ import { pageHead } from "../../ui/parts.js";
 import { upstreamOverview } from "../../ui/upstreams.js";
 
 export default function upstreams() {
-  return [pageHead(t("Upstreams"), t("Where packages come from. When one fails, the next of its ecosystem takes over.")), upstreamOverview()];
+  return [
+    pageHead(t("Upstreams"), t("Where packages come from. When one fails, the next of its ecosystem takes over.")),
+    upstreamOverview(),
+  ];
 }

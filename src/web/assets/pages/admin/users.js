@@ -7,7 +7,7 @@ import { t } from "../../lib/language.js";
 import { redraw } from "../../lib/navigation.js";
 import { session } from "../../lib/session.js";
 import { TOKEN_VARIABLE } from "../../ui/agents.js";
-import { notify, writeButton } from "../../ui/buttons.js";
+import { writeButton } from "../../ui/buttons.js";
 import { confirmDialog, formDialog, secretDialog } from "../../ui/dialogs.js";
 import { checkbox, field, fieldRow, input, newPasswordField, select } from "../../ui/forms.js";
 import { badge, card, emptyState, pageHead } from "../../ui/parts.js";
@@ -41,13 +41,24 @@ function tokensCard(tokens, users, reload) {
     tokens,
     [
       [t("Name"), ({ name }) => h("strong", {}, name), "main"],
-      [t("Access"), ({ permissions }) => (permissions === "readonly" ? badge("plain", t("Read only")) : badge("warn", t("Read and write")))],
+      [
+        t("Access"),
+        ({ permissions }) =>
+          permissions === "readonly" ? badge("plain", t("Read only")) : badge("warn", t("Read and write")),
+      ],
       [t("Owner"), (token) => users.find(({ id }) => id === token.user_id)?.username],
       [t("Last used"), ({ last_used_at: time }) => (time ? relativeTime(time) : t("Never"))],
       [t("Expires"), ({ expires_at: time }) => expiry(time)],
-      [t("Actions"), (token) => writeButton(t("Revoke"), () => revokeToken(token, reload), { kind: "destructive" }), "actions"],
+      [
+        t("Actions"),
+        (token) => writeButton(t("Revoke"), () => revokeToken(token, reload), { kind: "destructive" }),
+        "actions",
+      ],
     ],
-    emptyState(t("No API tokens"), t("A readonly token lets a coding agent use MCP. It can ask, and can change nothing.")),
+    emptyState(
+      t("No API tokens"),
+      t("A readonly token lets a coding agent use MCP. It can ask, and can change nothing."),
+    ),
   );
   const actions = writeButton(t("Create token"), () => createToken(reload), { kind: "primary", icon: "plus" });
   return card({ title: t("API tokens"), actions }, rows);
@@ -66,14 +77,23 @@ function createToken(reload) {
   const fields = [
     field(t("Name"), input("name", { required: true, maxlength: 64 }), t("Who or what will use it.")),
     fieldRow(
-      field(t("Access"), select("permissions", [["readonly", t("Read only")], ["readwrite", t("Read and write")]])),
+      field(
+        t("Access"),
+        select("permissions", [
+          ["readonly", t("Read only")],
+          ["readwrite", t("Read and write")],
+        ]),
+      ),
       field(t("Expires"), select("ttl", [...lifetimes, ["never", t("Never")]], "90d")),
     ),
   ];
   formDialog({ title: t("Create token"), submit: t("Create") }, fields, async (values) => {
     const { name, token, permissions } = await send("POST", "admin/tokens", values);
     const variable = permissions === "readonly" ? TOKEN_VARIABLE : "DEPSILO_TOKEN";
-    secretDialog(name, [snippet(t("Token"), token), snippet(t("Set in a shell or CI job"), `export ${variable}=${token}`)]);
+    secretDialog(name, [
+      snippet(t("Token"), token),
+      snippet(t("Set in a shell or CI job"), `export ${variable}=${token}`),
+    ]);
     await reload();
   });
 }
@@ -100,7 +120,11 @@ function usersCard(users, reload) {
     !isSelf(user) && writeButton(t("Delete"), () => deleteUser(user, reload), { kind: "destructive" }),
   ];
   /** @param {User} user */
-  const name = (user) => [h("strong", {}, user.username), isSelf(user) && badge("info", t("You")), !user.enabled && badge("plain", t("Disabled"))];
+  const name = (user) => [
+    h("strong", {}, user.username),
+    isSelf(user) && badge("info", t("You")),
+    !user.enabled && badge("plain", t("Disabled")),
+  ];
   const rows = table(users, [
     [t("Username"), name, "main"],
     [t("Role"), ({ role }) => (role === "admin" ? t("Administrator") : t("Read only"))],
@@ -108,7 +132,10 @@ function usersCard(users, reload) {
     [t("Created"), (user) => relativeTime(user.created_at)],
     [t("Actions"), rowActions, "actions"],
   ]);
-  return card({ title: t("People"), actions: writeButton(t("Add user"), () => addUser(reload), { icon: "plus" }) }, rows);
+  return card(
+    { title: t("People"), actions: writeButton(t("Add user"), () => addUser(reload), { icon: "plus" }) },
+    rows,
+  );
 }
 
 /** @param {User} user */
@@ -118,13 +145,29 @@ function isSelf(user) {
 
 /** @param {string} chosen */
 function roleField(chosen) {
-  return field(t("Role"), select("role", [["readonly", t("Read only")], ["admin", t("Administrator")]], chosen));
+  return field(
+    t("Role"),
+    select(
+      "role",
+      [
+        ["readonly", t("Read only")],
+        ["admin", t("Administrator")],
+      ],
+      chosen,
+    ),
+  );
 }
 
 /** @param {Reload} reload */
 function addUser(reload) {
-  const fields = [field(t("Username"), input("username", { required: true })), newPasswordField(t("Password"), true), roleField("readonly")];
-  formDialog({ title: t("Add user"), submit: t("Add") }, fields, (values) => send("POST", "admin/users", values).then(reload));
+  const fields = [
+    field(t("Username"), input("username", { required: true })),
+    newPasswordField(t("Password"), true),
+    roleField("readonly"),
+  ];
+  formDialog({ title: t("Add user"), submit: t("Add") }, fields, (values) =>
+    send("POST", "admin/users", values).then(reload),
+  );
 }
 
 /**
@@ -135,7 +178,11 @@ function editUser(user, reload) {
   // The server refuses to let people lock themselves out.
   const fields = isSelf(user)
     ? [newPasswordField(t("New password"), true), h("p", { class: "muted" }, t("You will have to sign in again."))]
-    : [roleField(user.role), newPasswordField(t("New password"), false), checkbox("enabled", t("Can sign in"), user.enabled)];
+    : [
+        roleField(user.role),
+        newPasswordField(t("New password"), false),
+        checkbox("enabled", t("Can sign in"), user.enabled),
+      ];
   formDialog({ title: user.username, submit: t("Save") }, fields, async ({ role, password, enabled }) => {
     const changes = isSelf(user) ? { password } : { role, password: password || undefined, enabled: Boolean(enabled) };
     await send("PUT", `admin/users/${user.id}`, changes);
@@ -143,7 +190,6 @@ function editUser(user, reload) {
       session.end();
       redraw();
     } else {
-      notify(t("Saved"));
       await reload();
     }
   });

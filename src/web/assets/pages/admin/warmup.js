@@ -52,22 +52,41 @@ function isOpen(job) {
 /** @param {Reload} reload */
 function order(reload) {
   const chooser = h("input", { type: "file", multiple: true, "aria-label": t("Lockfiles") });
-  const names = h("textarea", { name: "packages", rows: 4, spellcheck: "false", placeholder: "requests\nnumpy==2.1.0" });
+  const names = h("textarea", {
+    name: "packages",
+    rows: 4,
+    spellcheck: "false",
+    placeholder: "requests\nnumpy==2.1.0",
+  });
   const wheels = fieldRow(
     field(t("Platforms"), input("platforms", { placeholder: "linux_x86_64" })),
     field(t("Python versions"), input("pythons", { placeholder: "3.12, 3.13" })),
   );
   const fields = [
-    h("div", { class: "columns" }, h("div", { class: "stack" }, ecosystemField(), field(t("Packages, one a line"), names)), dropZone(chooser)),
+    h(
+      "div",
+      { class: "columns" },
+      h("div", { class: "stack" }, ecosystemField(), field(t("Packages, one a line"), names)),
+      dropZone(chooser),
+    ),
     h("details", {}, h("summary", {}, t("Fetch only some Python wheels")), wheels),
   ];
   const beside = checkbox("pin", t("Pin them against eviction"), false);
   return form({ submit: t("Start warmup"), beside }, fields, async (values) => {
     const packages = values.packages.split(/\r?\n/).filter((line) => line.trim());
-    const lockfiles = await Promise.all([...(chooser.files ?? [])].map(async (file) => ({ name: file.name, content: await textOf(file) })));
+    const lockfiles = await Promise.all(
+      [...(chooser.files ?? [])].map(async (file) => ({ name: file.name, content: await textOf(file) })),
+    );
     if (packages.length + lockfiles.length === 0) throw new Error(t("Name a package, or choose a lockfile."));
     const [platforms, pythons] = [values.platforms, values.pythons].map((list) => list.split(/[\s,]+/).filter(Boolean));
-    await send("POST", "admin/cache/warmup", { ecosystem: values.ecosystem, packages, lockfiles, platforms, pythons, pin: Boolean(values.pin) });
+    await send("POST", "admin/cache/warmup", {
+      ecosystem: values.ecosystem,
+      packages,
+      lockfiles,
+      platforms,
+      pythons,
+      pin: Boolean(values.pin),
+    });
     names.value = chooser.value = "";
     chooser.dispatchEvent(new Event("change"));
     await reload();
@@ -89,10 +108,21 @@ async function textOf(file) {
  */
 function dropZone(chooser) {
   const caption = h("strong");
-  const zone = h("div", { class: "drop" }, caption, h("small", {}, "package-lock.json, pnpm-lock.yaml, uv.lock, requirements.txt, Cargo.lock, go.sum …"), chooser);
-  const showChoice = () => fill(caption, [...(chooser.files ?? [])].map(({ name }) => name).join(", ") || t("Drop lockfiles here, or click to choose"));
+  const zone = h(
+    "div",
+    { class: "drop" },
+    caption,
+    h("small", {}, "package-lock.json, pnpm-lock.yaml, uv.lock, requirements.txt, Cargo.lock, go.sum …"),
+    chooser,
+  );
+  const showChoice = () =>
+    fill(
+      caption,
+      [...(chooser.files ?? [])].map(({ name }) => name).join(", ") || t("Drop lockfiles here, or click to choose"),
+    );
   chooser.addEventListener("change", showChoice);
-  for (const event of ["dragenter", "dragleave", "drop"]) chooser.addEventListener(event, () => zone.classList.toggle("over", event === "dragenter"));
+  for (const event of ["dragenter", "dragleave", "drop"])
+    chooser.addEventListener(event, () => zone.classList.toggle("over", event === "dragenter"));
   showChoice();
   return zone;
 }
@@ -110,7 +140,17 @@ function jobTable(jobs, reload) {
     return [
       isOwn && isOpen(job) && writeButton(t("Cancel"), () => send("DELETE", path).then(reload)),
       isOwn && canRetry && writeButton(t("Retry"), () => send("POST", `${path}/retry`).then(reload)),
-      button(t("Details"), () => openDialog(t("Warmup"), region(() => get(path), report, (found) => found && isOpen(found) && 1), "wide")),
+      button(t("Details"), () =>
+        openDialog(
+          t("Warmup"),
+          region(
+            () => get(path),
+            report,
+            (found) => found && isOpen(found) && 1,
+          ),
+          "wide",
+        ),
+      ),
     ];
   }
   return table(
@@ -143,7 +183,11 @@ function report(job) {
     [t("Package"), (item) => twoLines(item.package, item.detail), "main"],
     [t("Status"), ({ status }) => statusBadge(status), "actions"],
   ]);
-  return [progress(job), rows, items.length > LISTED_ITEMS && h("small", {}, t("And {count} more", { count: items.length - LISTED_ITEMS }))];
+  return [
+    progress(job),
+    rows,
+    items.length > LISTED_ITEMS && h("small", {}, t("And {count} more", { count: items.length - LISTED_ITEMS })),
+  ];
 }
 
 /** @param {string} status */

@@ -32,8 +32,12 @@ function events() {
   return {
     malware_blocked: t("Malware blocked"),
     malware_warned: t("Malware served in warn mode"),
+    malware_exposed: t("A fetched release is malware"),
     tamper_detected: t("A published file changed"),
     quarantine_blocked: t("Young release refused"),
+    quarantine_warned: t("Young release served in warn mode"),
+    rule_blocked: t("Refused by a rule"),
+    reserved_blocked: t("Reserved name refused"),
     upstream_down: t("Upstream down"),
     disk_high: t("Disk nearly full"),
   };
@@ -42,9 +46,16 @@ function events() {
 export default function webhooks() {
   const reload = () => list.reload();
   /** @type {import("../../ui/region.js").Region} */
-  const list = region(() => get("admin/webhooks"), (rows) => webhookTable(rows, reload), () => REFRESH_SECONDS);
+  const list = region(
+    () => get("admin/webhooks"),
+    (rows) => webhookTable(rows, reload),
+    () => REFRESH_SECONDS,
+  );
   const add = writeButton(t("Add webhook"), () => edit(BLANK, reload), { kind: "primary", icon: "plus" });
-  return [pageHead(t("Webhooks"), t("Tell a chat channel or a service when something needs a person."), add), h("div", { class: "card" }, list)];
+  return [
+    pageHead(t("Webhooks"), t("Tell a chat channel or a service when something needs a person."), add),
+    h("div", { class: "card" }, list),
+  ];
 }
 
 /**
@@ -54,8 +65,13 @@ export default function webhooks() {
 function webhookTable(rows, reload) {
   /** @param {Webhook} row */
   const actions = (row) => [
-    writeButton(t("Test"), () => send("POST", `admin/webhooks/${row.id}/test`).then(() => notify(t("A test message is on its way")))),
-    row.source === "api" && [writeButton(t("Edit"), () => edit(row, reload)), writeButton(t("Delete"), () => remove(row, reload), { kind: "destructive" })],
+    writeButton(t("Test"), () =>
+      send("POST", `admin/webhooks/${row.id}/test`).then(() => notify(t("A test message is on its way"))),
+    ),
+    row.source === "api" && [
+      writeButton(t("Edit"), () => edit(row, reload)),
+      writeButton(t("Delete"), () => remove(row, reload), { kind: "destructive" }),
+    ],
   ];
   /** @param {Webhook} row */
   const name = (row) => [h("strong", {}, row.name), row.source !== "api" && badge("plain", t("Config file"))];
@@ -63,8 +79,22 @@ function webhookTable(rows, reload) {
     rows,
     [
       // The rest of the URL is its secret, and screens get shared.
-      [t("Name"), (row) => twoLines(name(row), `${platforms()[row.platform] ?? row.platform} · ${row.url.split("/")[2]}`), "main"],
-      [t("Events"), (row) => (row.events === "*" ? t("All events") : row.events.split(",").map((kind) => events()[kind] ?? kind).join(", ")), "text"],
+      [
+        t("Name"),
+        (row) => twoLines(name(row), `${platforms()[row.platform] ?? row.platform} · ${row.url.split("/")[2]}`),
+        "main",
+      ],
+      [
+        t("Events"),
+        (row) =>
+          row.events === "*"
+            ? t("All events")
+            : row.events
+                .split(",")
+                .map((kind) => events()[kind] ?? kind)
+                .join(", "),
+        "text",
+      ],
       [t("Status"), status, "text"],
       [t("Last sent"), (row) => relativeTime(row.last_sent_at)],
       [t("Actions"), actions, "actions"],
@@ -92,8 +122,16 @@ function edit(webhook, reload) {
       field(t("Platform"), select("platform", Object.entries(platforms()), webhook.platform)),
     ),
     field(t("URL"), input("url", { type: "url", value: webhook.url, required: true })),
-    h("fieldset", {}, h("legend", {}, t("Events")), kinds.map(([kind, label]) => checkbox(kind, label, isChosen(kind)))),
-    field(t("Minutes between repeats"), input("cooldown", { type: "number", min: 0, value: webhook.cooldown_minutes, required: true })),
+    h(
+      "fieldset",
+      {},
+      h("legend", {}, t("Events")),
+      kinds.map(([kind, label]) => checkbox(kind, label, isChosen(kind))),
+    ),
+    field(
+      t("Minutes between repeats"),
+      input("cooldown", { type: "number", min: 0, value: webhook.cooldown_minutes, required: true }),
+    ),
     checkbox("enabled", t("Send messages"), webhook.enabled),
   ];
   formDialog({ title: webhook.name || t("Add webhook"), submit: t("Save") }, fields, async (values) => {
@@ -101,7 +139,14 @@ function edit(webhook, reload) {
     if (chosen.length === 0) throw new Error(t("Choose at least one event."));
     const { name, platform, url } = values;
     const events = chosen.length === kinds.length ? "*" : chosen.join(",");
-    const body = { name, platform, url, events, cooldown_minutes: Number(values.cooldown), enabled: Boolean(values.enabled) };
+    const body = {
+      name,
+      platform,
+      url,
+      events,
+      cooldown_minutes: Number(values.cooldown),
+      enabled: Boolean(values.enabled),
+    };
     await save("admin/webhooks", webhook.id, body);
     await reload();
   });
@@ -112,7 +157,8 @@ function edit(webhook, reload) {
  * @param {Reload} reload
  */
 function remove({ id, name }, reload) {
-  confirmDialog({ title: t("Delete {name}?", { name }), consequence: t("It gets no more messages."), submit: t("Delete") }, () =>
-    send("DELETE", `admin/webhooks/${id}`).then(reload),
+  confirmDialog(
+    { title: t("Delete {name}?", { name }), consequence: t("It gets no more messages."), submit: t("Delete") },
+    () => send("DELETE", `admin/webhooks/${id}`).then(reload),
   );
 }

@@ -30,7 +30,10 @@ export default function packagePage() {
     head(subject, holding),
     standing,
     holding && advisoryCard(holding.advisories),
-    card({ title: t("Cached files") }, holding ? files(subject, holding) : emptyState(t("Nothing of this package is cached"), "")),
+    card(
+      { title: t("Cached files") },
+      holding ? files(subject, holding) : emptyState(t("Nothing of this package is cached"), ""),
+    ),
   ]);
 }
 
@@ -39,7 +42,13 @@ export default function packagePage() {
  * @param {Holding | null} holding
  */
 function head({ ecosystem, name, path }, holding) {
-  const totals = holding ? [bytes(holding.total_size), t("Files: {count}", { count: holding.file_count }), t("Hits: {count}", { count: holding.total_hits })] : [];
+  const totals = holding
+    ? [
+        bytes(holding.total_size),
+        t("Files: {count}", { count: holding.file_count }),
+        t("Hits: {count}", { count: holding.total_hits }),
+      ]
+    : [];
   const isPinned = holding?.versions.every((file) => file.pinned) ?? false;
   const remove = () =>
     confirmDialog({ title: t("Delete {name}?", { name }), consequence: deletionWarning(), submit: t("Delete") }, () =>
@@ -49,7 +58,10 @@ function head({ ecosystem, name, path }, holding) {
     subpageTitle("admin/cache", t("Cache"), name),
     [titleOf(ecosystem), ...totals].join(" · "),
     h("a", { class: "button", href: href("admin/requests", { ecosystem, search: name }) }, t("Requests")),
-    holding && writeButton(isPinned ? t("Unpin all") : t("Pin all"), () => setPinned(!isPinned, { ecosystem, package: name }).then(redraw)),
+    holding &&
+      writeButton(isPinned ? t("Unpin all") : t("Pin all"), () =>
+        setPinned(!isPinned, { ecosystem, package: name }).then(redraw),
+      ),
     writeButton(t("Block"), () => editRule({ ecosystem, package_name: name }, redraw)),
     holding && writeButton(t("Delete all"), remove, { kind: "destructive" }),
   );
@@ -88,13 +100,19 @@ function files({ path }, { versions }) {
   }
   /** @param {CachedFile} file */
   const remove = ({ id, file_name: name }) =>
-    confirmDialog({ title: t("Delete {name}?", { name }), consequence: deletionWarning(), submit: t("Delete") }, async () => {
-      await send("DELETE", `admin/cache/${id}`);
-      if (versions.length > 1) redraw();
-      else navigate("admin/cache");
-    });
+    confirmDialog(
+      { title: t("Delete {name}?", { name }), consequence: deletionWarning(), submit: t("Delete") },
+      async () => {
+        await send("DELETE", `admin/cache/${id}`);
+        if (versions.length > 1) redraw();
+        else navigate("admin/cache");
+      },
+    );
   /** @param {CachedFile} file */
-  const refresh = ({ id }) => send("POST", `admin/cache/indexes/${id}/refresh`).then(reload).then(() => notify(t("Refreshed")));
+  const refresh = ({ id }) =>
+    send("POST", `admin/cache/indexes/${id}/refresh`)
+      .then(reload)
+      .then(() => notify(t("Refreshed")));
   /** @param {CachedFile} file */
   const actions = (file) => [
     file.class === "index" && writeButton(t("Refresh"), () => refresh(file)),
@@ -103,29 +121,39 @@ function files({ path }, { versions }) {
   ];
   /** @type {import("../../../ui/table.js").Column<CachedFile>[]} */
   const columns = [
-    [t("Version"), (file) => (file.class === "index" ? badge("plain", t("Index")) : h("strong", {}, file.version || NONE))],
-    [t("File"), (file) => [h("span", { title: file.key }, file.file_name), file.pinned && badge("info", t("Pinned"))], "main"],
+    [
+      t("Version"),
+      (file) => (file.class === "index" ? badge("plain", t("Index")) : h("strong", {}, file.version || NONE)),
+    ],
+    [
+      t("File"),
+      (file) => [h("span", { title: file.key }, file.file_name), file.pinned && badge("info", t("Pinned"))],
+      "main",
+    ],
     [t("Size"), (file) => bytes(file.size), "number"],
     [t("Hits"), (file) => count(file.hit_count), "number"],
     [t("Cached"), (file) => relativeTime(file.cached_at)],
     [t("Actions"), actions, "actions"],
   ];
-  const load = async (/** @type {import("../../../ui/table.js").ListQuery} */ query) => pageOf(versions, query, (file) => file.key);
-  const list = listing({ load, columns, filters: versions.length > 10 ? [searchFilter(t("Search files"))] : [], empty: null });
+  const load = async (/** @type {import("../../../ui/table.js").ListQuery} */ query) =>
+    pageOf(versions, query, (file) => file.key);
+  const list = listing({
+    load,
+    columns,
+    filters: versions.length > 10 ? [searchFilter(t("Search files"))] : [],
+    empty: null,
+  });
   return list;
 }
 
 /** @param {Advisory[]} advisories */
 function advisoryCard(advisories) {
-  const rows = table(
-    advisories,
-    [
-      [t("Severity"), severity],
-      [t("Advisory"), ({ id, summary }) => twoLines(h("strong", {}, id), summary), "main"],
-      [t("Version"), ({ version }) => version],
-      [t("Fixed in"), (row) => row.fixed_in.join(", ") || NONE, "text"],
-    ],
-  );
+  const rows = table(advisories, [
+    [t("Severity"), severity],
+    [t("Advisory"), ({ id, summary }) => twoLines(h("strong", {}, id), summary), "main"],
+    [t("Version"), ({ version }) => version],
+    [t("Fixed in"), (row) => row.fixed_in.join(", ") || NONE, "text"],
+  ]);
   return rows && card({ title: t("Advisories") }, rows);
 }
 

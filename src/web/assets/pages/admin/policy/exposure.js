@@ -34,7 +34,10 @@ export default function exposure() {
     columns,
     empty: emptyState(t("No known exposure"), t("Nothing that this server has handed out is on its malware list.")),
   });
-  return [policyHead(t("Who fetched a release before it was known to be malware.")), h("div", { class: "card" }, releases)];
+  return [
+    policyHead(t("Who fetched a release before it was known to be malware.")),
+    h("div", { class: "card" }, releases),
+  ];
 }
 
 /** @param {Exposure} exposed */
@@ -49,5 +52,9 @@ function showFetches({ package: name, version, fetches }) {
       [t("First fetched"), (row) => logTime(row.first_at)],
       [t("Last fetched"), (row) => logTime(row.last_at)],
     ]);
-  openDialog(`${name} ${version}`, region(() => get("admin/projects"), draw), "wide");
+  openDialog(
+    `${name} ${version}`,
+    region(() => get("admin/projects"), draw),
+    "wide",
+  );
 }

@@ -33,7 +33,10 @@ export default function held() {
     load: (query) => policyList("admin/quarantine/held", query),
     filters: [searchFilter(t("Search packages")), ecosystemFilter()],
     columns,
-    empty: emptyState(t("Nothing is held"), t("A release that is too young waits here, while clients get the newest older one.")),
+    empty: emptyState(
+      t("Nothing is held"),
+      t("A release that is too young waits here, while clients get the newest older one."),
+    ),
   });
   const noApprovals = emptyState(t("No approvals"), t("Approve a held release when a fix cannot wait."));
   const approvals = exceptionList("admin/quarantine/approvals", noApprovals, reload);
@@ -48,9 +51,13 @@ export default function held() {
 /** @param {import("../../../ui/release-age.js").PolicyStatus} status */
 function ageNotice(status) {
   const change = () =>
-    formDialog({ title: t("Minimum release age"), submit: t("Save") }, releaseAgeField(usualAge(status)), (values) => saveReleaseAge(values).then(redraw));
+    formDialog({ title: t("Minimum release age"), submit: t("Save") }, releaseAgeField(usualAge(status)), (values) =>
+      saveReleaseAge(values).then(redraw),
+    );
   const ages = describeAges(status);
-  const text = ages ? t("Minimum release age: {ages}", { ages }) : t("No minimum release age is set, so new releases are served at once.");
+  const text = ages
+    ? t("Minimum release age: {ages}", { ages })
+    : t("No minimum release age is set, so new releases are served at once.");
   return callout(ages ? "good" : "info", text, !status.adopted && writeButton(t("Change"), change, { kind: "small" }));
 }
 

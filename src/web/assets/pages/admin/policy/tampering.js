@@ -34,9 +34,15 @@ export default function tampering() {
     [t("Changed"), (row) => relativeTime(row.detected_at)],
     [t("Actions"), actions, "actions"],
   ];
-  const empty = emptyState(t("No changed files"), t("Every file still has the bytes that it had when it was first seen."));
+  const empty = emptyState(
+    t("No changed files"),
+    t("Every file still has the bytes that it had when it was first seen."),
+  );
   const alerts = listing({ load: (query) => policyList("admin/tamper/alerts", query), columns, empty });
-  return [policyHead(t("A published file must never change. One that does is refused until you decide.")), h("div", { class: "card" }, alerts)];
+  return [
+    policyHead(t("A published file must never change. One that does is refused until you decide.")),
+    h("div", { class: "card" }, alerts),
+  ];
 }
 
 /**
@@ -44,9 +50,21 @@ export default function tampering() {
  * @param {() => unknown} reload
  */
 function accept({ id, first_sha256: first, sha256 }, reload) {
-  const fields = [facts([[t("First seen"), code(first)], [t("Now"), code(sha256)]]), reasonField()];
-  confirmDialog({ title: t("Accept the new bytes?"), consequence: t("Clients get the file with the new SHA-256 from now on."), submit: t("Accept"), fields }, ({ reason }) =>
-    send("POST", `admin/tamper/alerts/${id}/accept`, { reason, sha256 }).then(reload),
+  const fields = [
+    facts([
+      [t("First seen"), code(first)],
+      [t("Now"), code(sha256)],
+    ]),
+    reasonField(),
+  ];
+  confirmDialog(
+    {
+      title: t("Accept the new bytes?"),
+      consequence: t("Clients get the file with the new SHA-256 from now on."),
+      submit: t("Accept"),
+      fields,
+    },
+    ({ reason }) => send("POST", `admin/tamper/alerts/${id}/accept`, { reason, sha256 }).then(reload),
   );
 }
 
@@ -56,7 +74,8 @@ function accept({ id, first_sha256: first, sha256 }, reload) {
  */
 function dismiss({ id }, reload) {
   const consequence = t("The changed bytes stay refused, and raise a new alert if they come again.");
-  confirmDialog({ title: t("Dismiss the alert?"), consequence, submit: t("Dismiss"), fields: reasonField() }, (values) =>
-    send("DELETE", `admin/tamper/alerts/${id}`, values).then(reload),
+  confirmDialog(
+    { title: t("Dismiss the alert?"), consequence, submit: t("Dismiss"), fields: reasonField() },
+    (values) => send("DELETE", `admin/tamper/alerts/${id}`, values).then(reload),
   );
 }

@@ -22,12 +22,18 @@ import { listing, searchFilter } from "../../../ui/table.js";
 
 export default function projectPage() {
   const path = `admin/projects/${Number(currentQuery().id)}`;
-  return region(() => getIfFound(path), (project) => (project ? details(path, project) : missing()));
+  return region(
+    () => getIfFound(path),
+    (project) => (project ? details(path, project) : missing()),
+  );
 }
 
 function missing() {
   const toList = h("a", { class: "button", href: href("admin/projects") }, t("Projects"));
-  return [pageHead(t("Project"), null), h("div", { class: "card" }, emptyState(t("There is no such project"), t("It may have been deleted."), toList))];
+  return [
+    pageHead(t("Project"), null),
+    h("div", { class: "card" }, emptyState(t("There is no such project"), t("It may have been deleted."), toList)),
+  ];
 }
 
 /**
@@ -48,10 +54,18 @@ function details(path, project) {
  */
 function actions(path, project) {
   const { name } = project;
-  const edit = () => formDialog({ title: name, submit: t("Save") }, projectFields(project), (values) => send("PUT", path, values).then(redraw));
+  const edit = () =>
+    formDialog({ title: name, submit: t("Save") }, projectFields(project), (values) =>
+      send("PUT", path, values).then(redraw),
+    );
   const renew = () =>
-    confirmDialog({ title: t("Replace the token?"), consequence: t("The present token stops working at once."), submit: t("Replace") }, async () =>
-      showProjectToken(name, await send("POST", `${path}/token`)),
+    confirmDialog(
+      {
+        title: t("Replace the token?"),
+        consequence: t("The present token stops working at once."),
+        submit: t("Replace"),
+      },
+      async () => showProjectToken(name, await send("POST", `${path}/token`)),
     );
   const consequence = t("Its address stops working, also in lockfiles that hold it. Cached packages stay.");
   const remove = () =>
@@ -59,7 +73,12 @@ function actions(path, project) {
       send("DELETE", path).then(() => navigate("admin/projects")),
     );
   const settings = h("a", { class: "button", href: href("", { project: project.slug }) }, t("Client settings"));
-  return [settings, writeButton(t("Edit"), edit), writeButton(t("New token"), renew), writeButton(t("Delete"), remove, { kind: "destructive" })];
+  return [
+    settings,
+    writeButton(t("Edit"), edit),
+    writeButton(t("New token"), renew),
+    writeButton(t("Delete"), remove, { kind: "destructive" }),
+  ];
 }
 
 /**
@@ -79,7 +98,10 @@ function packages(path, { slug }) {
     load: (query) => get(`${path}/packages`, query),
     filters: [searchFilter(t("Search packages")), ecosystemFilter()],
     columns,
-    empty: emptyState(t("Nothing installed yet"), t("Put the address above in the project's client settings, then install.")),
+    empty: emptyState(
+      t("Nothing installed yet"),
+      t("Put the address above in the project's client settings, then install."),
+    ),
   });
   const actions = [
     downloadButton("CycloneDX", () => download(`${path}/sbom`, { format: "cyclonedx" }, `${slug}.cdx.json`)),
