@@ -34,7 +34,7 @@ pub(super) fn authorise(access: Access, caller: &Caller) -> Result<()> {
 }
 
 /// Decides ahead of routing, and tells a client whose token was refused so, as RFC 6750 has it.
-pub fn admit(app: &App, request: &Request, access: Access) -> Result<()> {
+pub(super) fn admit(app: &App, request: &Request, access: Access) -> Result<()> {
     let authorization = request.header("Authorization");
     authorise(access, &identify(app, authorization)).map_err(|mut problem| {
         for (_, challenge) in problem.headers.iter_mut().filter(|(name, _)| *name == "WWW-Authenticate") {

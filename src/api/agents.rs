@@ -1,19 +1,18 @@
-//! What agents and their operators read: discovery, prompts, figures, the doctor's checks, and MCP.
+//! What agents and their operators read: discovery, prompts, figures and the doctor's checks.
 
 use super::Access::{Public, Read};
 use super::{Call, Route, ok};
 use crate::config::BaseUrl;
+use crate::ecosystems;
 use crate::http::Reply;
 use crate::ops::{discover, doctor, prompts, status};
 use crate::problem::{Problem, Result};
-use crate::{ecosystems, mcp};
 
 pub const ROUTES: &[Route] = &[
     Route::get("discover", Public, |call| ok(discover::discover(call.app, call.server_url)?)),
     Route::get("stats", Public, |call| ok(status::stats(call.app)?)),
     Route::get("agent-prompt", Public, |call| Ok(Reply::text(200, prompts::agent(&address_in_prompt(call)?)))),
     Route::get("integration-prompt", Public, integration_prompt),
-    Route::post(mcp::PATH, Read, mcp::answer),
     Route::get("admin/doctor", Read, |call| ok(doctor::report(&doctor::examine(call.app)))),
 ];
 

@@ -13,6 +13,7 @@ mod air_gap;
 mod auth;
 mod blocklist;
 mod cache;
+mod mcp;
 mod node;
 mod projects;
 mod quarantine;
@@ -25,8 +26,8 @@ mod users;
 mod warmup;
 mod webhooks;
 
-pub use access::admit;
 pub use call::Call;
+pub use mcp::screen as screen_for_mcp;
 pub use route::{Access, Route};
 
 use crate::http::{Reply, Request};
@@ -43,6 +44,7 @@ const AREAS: &[&[Route]] = &[
     &[Route::get("admin/routes", Access::Read, list_routes)],
     activity::ROUTES,
     agents::ROUTES,
+    mcp::ROUTES,
     air_gap::ROUTES,
     auth::ROUTES,
     projects::ROUTES,

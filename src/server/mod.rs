@@ -7,11 +7,11 @@ mod probes;
 mod scope;
 
 use crate::activity::Client;
+use crate::api;
 use crate::http::{Handler, Reply, Request};
 use crate::ops::App;
 use crate::problem::Result;
 use crate::proxy::Asker;
-use crate::{api, mcp};
 use origin::Origin;
 use scope::Scope;
 use std::sync::Arc;
@@ -42,7 +42,7 @@ impl Server {
             "/metrics" if request.is_read() => return metrics::prometheus(app),
             _ => {}
         }
-        mcp::screen(app, request)?;
+        api::screen_for_mcp(app, request)?;
         if api::owns(&path) {
             return Ok(api::answer(app, request, origin.url.as_str(), origin.address));
         }
