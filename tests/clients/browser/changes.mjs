@@ -48,7 +48,7 @@ async function cache(page) {
   await press(page, "Refresh");
   await see(page, "Refreshed");
   await change(page, "kettle-1.0.0.tgz", "Delete");
-  await gone(page, "kettle-1.0.0.tgz");
+  await see(page, "Files: 1");
 
   await open(page, "admin/cache/package?ecosystem=npm&name=teapot");
   await press(page, "Delete all");

@@ -20,6 +20,7 @@ export async function settle(page) {
 
 /** Goes to a page as a link does, without loading the document again. */
 export async function open(page, path) {
+  await settle(page);
   await page.evaluate((target) => {
     document.querySelector("h1").remove();
     history.pushState(null, "", target);

@@ -12,6 +12,21 @@ export async function asAdministrator(page, { admin, paths }) {
     await open(page, path);
     await inspect(page);
   }
+
+  await open(page, "");
+  for (const choice of await page.getByRole("radiogroup", { name: "Ecosystem" }).getByRole("radio").all()) {
+    await choice.dispatchEvent("change");
+    await see(page.locator("section", { hasText: "Package managers" }).locator("pre"), new URL(page.url()).host);
+  }
+  for (const agent of ["Cursor", "VS Code", "Codex", "Claude Code"]) {
+    await page.getByLabel(agent).check();
+    await see(page, new RegExp(`${new URL(page.url()).host}/mcp[^]*DEPSILO_READ_TOKEN`));
+  }
+
+  await open(page, "admin");
+  await page.getByRole("img", { name: "Requests" }).focus();
+  await page.keyboard.press("ArrowLeft");
+  await see(page.locator(".readout"), "Miss");
 }
 
 /** On a phone, in Chinese and the dark theme. Presses one button of each name: a refusal would be a console error. */
