@@ -43,7 +43,7 @@ pub struct Earlier {
 
 /// Any later line. `is_carried` means that the blob is the archive's next member.
 pub enum Record {
-    Entry { entry: Box<Entry>, fact: Option<Fact>, is_carried: bool },
+    Entry { entry: Box<Entry>, fact: Option<Box<Fact>>, is_carried: bool },
     Malware { blob: Blob, is_carried: bool },
 }
 
@@ -214,7 +214,7 @@ impl From<Record> for Line {
         let field = |blob: Blob, carried| BlobField { sha256: blob.digest.to_string(), size: blob.size, carried };
         let (entry, fact, is_carried) = match record {
             Record::Malware { blob, is_carried } => return Self::Malware(field(blob, is_carried)),
-            Record::Entry { entry, fact, is_carried } => (*entry, fact, is_carried),
+            Record::Entry { entry, fact, is_carried } => (*entry, fact.map(|fact| *fact), is_carried),
         };
         Self::Entry(Box::new(EntryLine {
             repository: entry.repository,
@@ -274,7 +274,7 @@ impl Line {
             source: line.source,
             upstream: line.upstream,
         };
-        let fact = line.listing.map(|listing| listing.into_fact(&entry)).transpose()?;
+        let fact = line.listing.map(|listing| listing.into_fact(&entry).map(Box::new)).transpose()?;
         Ok(Record::Entry { entry: entry.into(), fact, is_carried: line.blob.is_some_and(|field| field.carried) })
     }
 }

@@ -130,9 +130,7 @@ impl Store {
                 self.catalogue.write(|sql| {
                     let is_stray = !is_known(sql, digest)? && file.path().exists();
                     report.stray += u64::from(is_stray);
-                    Ok(if is_stray && repair {
-                        fs::remove_file(file.path())?
-                    })
+                    if is_stray && repair { Ok(fs::remove_file(file.path())?) } else { Ok(()) }
                 })?;
             }
         }

@@ -17,6 +17,8 @@ use std::path::{Path, PathBuf};
 pub const IMPORTED: &str = "X-Depsilo-Imported";
 /// The disk takes a blob of this size while the next is read. Smaller ones go faster all together.
 const WRITE_OUT_FROM: u64 = 1 << 20;
+/// Holds the pages that one batch changes, so that each is written once.
+const MERGE_CACHE_KB: i64 = 12 * 1024;
 
 pub(super) const MIGRATIONS: &[&str] = &["CREATE TABLE imported_repositories (
     name        TEXT PRIMARY KEY,
@@ -159,7 +161,12 @@ impl Staging<'_> {
     pub fn merge(&self, batch: &mut [(Entry, Option<Fact>)], rules: MergeRules) -> Result<Vec<Merged>> {
         let store = self.store;
         let outcomes: Vec<_> = store.catalogue.write(|sql| {
-            batch.iter_mut().map(|(entry, fact)| self.merge_one(sql, entry, fact.as_ref(), rules)).collect()
+            let usual: i64 = sql.pragma_query_value(None, "cache_size", |row| row.get(0))?;
+            sql.pragma_update(None, "cache_size", -MERGE_CACHE_KB)?;
+            let outcomes =
+                batch.iter_mut().map(|(entry, fact)| self.merge_one(sql, entry, fact.as_ref(), rules)).collect();
+            sql.pragma_update(None, "cache_size", usual)?;
+            outcomes
         })?;
         batch.iter().for_each(|(entry, _)| store.changed(&entry.repository, &entry.key));
         Ok(outcomes)

@@ -102,7 +102,9 @@ fn a_box_with_no_settings_serves_what_was_carried_and_no_secret_travels() {
     far.get(KETTLE_1).has_status(404);
     mentions(import(&far, 0, &bundle), "6 added, 0 updated, 0 here already");
     for _ in ["at once", "after a crash"] {
-        files.iter().zip(&contents).for_each(|(path, content)| drop(far.get(path).is(200, "hit").has_body(content)));
+        for (path, content) in files.iter().zip(&contents) {
+            far.get(path).is(200, "hit").has_body(content);
+        }
         far.get("/npm/kettle").lists(&["1.0.0"]).says(&far.url(KETTLE_1));
         far.get("/npm/nothing").has_status(404).says("NOT_FOUND");
         far.crash();

@@ -82,7 +82,7 @@ fn list(app: &App, request: &Export, only: Option<&HashSet<i64>>, staging: &Stag
     let mut manifest = ManifestWriter::new(file, clock::now(), since.transpose()?, layouts)?;
     app.store.each_entry(is_chosen, |entry, fact| {
         let is_carried = entry.blob.map_or(Ok(false), |blob| sent.add(blob.digest))?;
-        manifest.add(Record::Entry { entry: entry.into(), fact, is_carried })
+        manifest.add(Record::Entry { entry: entry.into(), fact: fact.map(Box::new), is_carried })
     })?;
     malware::stage(app, staging, |blob| manifest.add(Record::Malware { blob, is_carried: sent.add(blob.digest)? }))?;
     let totals = manifest.totals;

@@ -162,7 +162,7 @@ fn merge(app: &App, manifest: &Manifest, malware: &[Blob], staging: &Staging, pi
     };
     manifest.each(|record| {
         if let Record::Entry { entry, fact, .. } = record {
-            batch.push((*entry, fact));
+            batch.push((*entry, fact.map(|fact| *fact)));
         }
         if batch.len() == ENTRIES_PER_TRANSACTION { flush(&mut batch) } else { Ok(()) }
     })?;
