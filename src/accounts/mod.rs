@@ -3,11 +3,13 @@
 //! Every usable credential is also held in memory, so checking one needs no SQL and never waits for a writer.
 
 mod attempts;
+mod followed;
 mod passwords;
 mod sessions;
 mod tokens;
 mod users;
 
+pub use followed::FollowedToken;
 pub use tokens::Permissions;
 pub use users::{NewUser, Role, UserChange};
 
@@ -55,6 +57,12 @@ impl Caller {
     }
 
     pub fn can_write(&self) -> bool {
+        self.role == Role::Admin
+            && !matches!(self.credential, Credential::Token(_, Permissions::Readonly | Permissions::Follow))
+    }
+
+    /// Whether the hashes of tokens may be shown.
+    pub fn can_follow(&self) -> bool {
         self.role == Role::Admin && !matches!(self.credential, Credential::Token(_, Permissions::Readonly))
     }
 
@@ -84,7 +92,10 @@ pub struct Accounts {
 
 impl Accounts {
     pub fn open(database: Arc<Database>) -> Result<Self> {
-        database.migrate("accounts", &[include_str!("schema-1.sql")])?;
+        database.migrate(
+            "accounts",
+            &[include_str!("schema-1.sql"), "ALTER TABLE tokens ADD can_follow INTEGER NOT NULL DEFAULT 0"],
+        )?;
         Ok(Self {
             grants: Current::new(database.write(read_grants)?),
             database,
@@ -143,14 +154,14 @@ fn new_secret(prefix: &str) -> String {
 }
 
 fn read_grants(sql: &Connection) -> Result<HashMap<Digest, Grant>> {
-    let query = "SELECT digest, tokens.id, can_write, expires_at, user, coalesce(username, 'token:' || name), coalesce(is_admin, 1)
+    let query = "SELECT digest, tokens.id, can_write, expires_at, user, coalesce(username, 'token:' || name), coalesce(is_admin, 1), can_follow
                  FROM tokens LEFT JOIN users ON users.id = user WHERE coalesce(enabled, 1)
                  UNION ALL
-                 SELECT digest, sessions.id, NULL, expires_at, user, username, is_admin
+                 SELECT digest, sessions.id, NULL, expires_at, user, username, is_admin, 0
                  FROM sessions JOIN users ON users.id = user WHERE enabled";
     let read = |row: &Row| {
         let credential = match row.get(2)? {
-            Some(can_write) => Credential::Token(row.get(1)?, Permissions::of(can_write)),
+            Some(can_write) => Credential::Token(row.get(1)?, Permissions::of(can_write, row.get(7)?)),
             None => Credential::Session(row.get(1)?),
         };
         let caller = Caller { credential, user: row.get(4)?, name: row.get(5)?, role: Role::of(row.get(6)?) };

@@ -18,11 +18,17 @@ pub enum Permissions {
     #[default]
     Readonly,
     Readwrite,
+    /// Readonly, and may also copy what a follower needs.
+    Follow,
 }
 
 impl Permissions {
-    pub(super) fn of(can_write: bool) -> Self {
-        if can_write { Self::Readwrite } else { Self::Readonly }
+    pub(super) fn of(can_write: bool, can_follow: bool) -> Self {
+        match (can_write, can_follow) {
+            (true, _) => Self::Readwrite,
+            (_, true) => Self::Follow,
+            _ => Self::Readonly,
+        }
     }
 }
 
@@ -44,7 +50,7 @@ impl Token {
             id: row.get("id")?,
             user_id: row.get("user")?,
             name: row.get("name")?,
-            permissions: Permissions::of(row.get("can_write")?),
+            permissions: Permissions::of(row.get("can_write")?, row.get("can_follow")?),
             expires_at: time("expires_at")?,
             last_used_at: time("last_used_at")?,
             created_at: rfc3339(row.get("created_at")?),
@@ -90,9 +96,9 @@ impl Accounts {
             return Err(Problem::bad_request(format_args!("the name needs 1 to {MAX_NAME} printable characters")));
         }
         let (secret, now) = (new_secret(TOKEN_PREFIX), clock::now());
-        let can_write = new.permissions == Permissions::Readwrite;
-        let values = (Digest::of(&secret), owner, name, can_write, new.life()?.map(|life| now + life), now);
-        let insert = "INSERT INTO tokens VALUES (NULL, ?, ?, ?, ?, ?, NULL, ?) RETURNING *";
+        let [can_write, can_follow] = [Permissions::Readwrite, Permissions::Follow].map(|kind| new.permissions == kind);
+        let values = (Digest::of(&secret), owner, name, can_write, new.life()?.map(|life| now + life), now, can_follow);
+        let insert = "INSERT INTO tokens VALUES (NULL, ?, ?, ?, ?, ?, NULL, ?, ?) RETURNING *";
         let token = self.change(|sql| sql.row(insert, values, Token::from_row))?;
         Ok((token.expect("an insert returns its row"), secret))
     }

@@ -29,7 +29,10 @@ pub(super) fn authorise(access: Access, caller: &Caller) -> Result<()> {
         (Access::Write, _) if !caller.can_write() => {
             forbidden("this needs an administrator's login, or a readwrite token whose owner is one")
         }
-        (Access::Read | Access::Write, _) => Ok(()),
+        (Access::Follow, _) if !caller.can_follow() => {
+            forbidden("this needs a token from `depsilo token create NAME --permissions follow`")
+        }
+        (Access::Read | Access::Follow | Access::Write, _) => Ok(()),
     }
 }
 

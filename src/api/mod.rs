@@ -31,7 +31,7 @@ pub use mcp::screen as screen_for_mcp;
 pub use route::{Access, Route};
 
 use crate::http::{Reply, Request};
-use crate::ops::App;
+use crate::ops::{App, follow};
 use crate::problem::{Problem, Result};
 use call::Input;
 use serde::Serialize;
@@ -86,6 +86,8 @@ fn dispatch(mut call: Call, method: &str) -> Reply {
         let (route, parameters) = route::find(routes(), method, call.path)?;
         access::authorise(route.access, &call.caller)?;
         call.parameters = parameters;
+        let is_followed = |(name, id): &(_, String)| *name == "id" && id.parse().is_ok_and(|id: i64| id < 0);
+        follow::check_editable(call.app, route.changes_something() && call.parameters.iter().any(is_followed))?;
         let reply = (route.handler)(&mut call)?;
         if route.changes_something() && reply.status < 400 {
             // The change has been made, and its reply may hold a secret that is shown only once.

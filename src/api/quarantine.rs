@@ -190,6 +190,7 @@ fn accept(call: &mut Call) -> Result<Reply> {
         |digest: String| said.sha256.as_ref().is_none_or(|given| given.trim().eq_ignore_ascii_case(&digest));
     let change = file.change.filter(|change| is_reviewed(change.digest.to_string()));
     let change = change.ok_or(Problem::conflict("the upstream's bytes are not those with this `sha256`"))?;
+    call.app.store.withdraw_key(&file.repository, &file.key)?;
     call.app.store.replace_sighting(file.id, change.digest, &change.upstream)?;
     call.record.reason += &format!(", sha256: {}", change.digest);
     ok(json!({ "accepted": true, "key": file.key, "sha256": change.digest.to_string() }))

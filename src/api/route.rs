@@ -15,6 +15,8 @@ pub enum Access {
     Public,
     /// Any valid session or token.
     Read,
+    /// A `follow` token, or anyone who may write.
+    Follow,
     /// An administrator's session, or a `readwrite` token.
     Write,
     /// Only a command run on the box itself.

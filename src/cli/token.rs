@@ -10,7 +10,7 @@ pub const COMMAND: Command = Command {
     summary: "Create, list or revoke API tokens, on the server's own machine",
     usage: "create NAME | list | revoke ID [OPTIONS]
 
-      --permissions KIND   readonly (default) or readwrite
+      --permissions KIND   readonly (default), readwrite, or follow for another server
       --ttl SPAN           How long a new token lasts, such as 30d, or never (default 90d)
   -c, --config FILE        Config file (default: config.toml in the state directory)
   -j, --json               Print JSON

@@ -163,6 +163,12 @@ fn transact<T>(connection: &mut Connection, change: impl FnOnce(&Connection) -> 
     Ok(result)
 }
 
+/// The id for a row that is copied from a primary: below zero, where no row of this server's own can be.
+pub fn followed_id(id: i64) -> i64 {
+    // A primary that was once a follower has ids of both signs.
+    if id > 0 { -id } else { id.saturating_sub(1 << 32) }
+}
+
 /// The few shapes of statement that the product uses, each prepared once per connection.
 pub trait Sql {
     /// Returns the number of rows changed.

@@ -77,6 +77,7 @@ pub fn restore(
         put_in_place(copy, target).context(format_args!("cannot write {}", target.display()))?;
         restored.files.push(target.into());
     }
+    super::recovery::forget_loss(&database_target)?;
     Ok(restored)
 }
 

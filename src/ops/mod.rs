@@ -15,6 +15,7 @@ pub mod discover;
 pub mod doctor;
 pub mod explain;
 pub mod first_run;
+pub mod follow;
 pub mod logs;
 pub mod paging;
 pub mod parent;
@@ -121,6 +122,7 @@ impl App {
         };
         app.store.catalogue.migrate("warmup", warmup::jobs::MIGRATIONS)?;
         bundles::migrate(&app)?;
+        follow::release(&app)?;
         app.settle_recovery()?;
         upstreams::apply(&app)?;
         Ok(Arc::new(app))

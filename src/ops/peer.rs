@@ -5,17 +5,19 @@ use super::doctor::{Check, Level};
 use crate::clock::{self, Time};
 use crate::config::{Config, Peer};
 use crate::database::Sql;
+use crate::digest::Digest;
 use crate::http::Headers;
 use crate::problem::{Problem, Result};
+use crate::proxy::Repositories;
 use crate::sync::{self, Lock};
 use crate::upstream::{Call, Target, Upstream};
 use serde::de::DeserializeOwned;
 use std::collections::HashMap;
 use std::io::Read;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-const ROLES: &[&Role] = &[&super::parent::PARENT];
+const ROLES: &[&Role] = &[&super::parent::PARENT, &super::follow::PRIMARY];
 /// Short, because a first start waits for the answer.
 const PATIENCE: Duration = Duration::from_secs(5);
 const MAX_COPY: u64 = 64 << 20;
@@ -55,23 +57,24 @@ pub fn start(app: &Arc<App>) -> Result<()> {
         let peer = (role.settings)(&config).upstream(role.section)?;
         let Some(peer) = peer.filter(|_| !config.server.offline) else { continue };
         let (app, peer) = (app.clone(), Upstream::new(peer, "Bearer ").with_patience(PATIENCE));
-        let mut tag = None;
-        let mut is_due = last_copy(&app, role)?.is_some();
+        let mut fitted_to = Weak::new();
+        let mut is_due = has_copy(&app, role)?;
         if !is_due {
-            keep_up(&app, role, &peer, &mut tag);
+            keep_up(&app, role, &peer, &mut fitted_to);
         }
         sync::repeat(role.section, move || {
             if !std::mem::take(&mut is_due) {
                 std::thread::sleep(Duration::from_secs((role.settings)(&app.config.get()).interval.0 as u64));
             }
-            keep_up(&app, role, &peer, &mut tag);
+            keep_up(&app, role, &peer, &mut fitted_to);
         })?;
     }
     Ok(())
 }
 
-fn keep_up(app: &App, role: &Role, peer: &Upstream, tag: &mut Option<String>) {
-    let result = ask(app, role, peer, tag);
+fn keep_up(app: &App, role: &Role, peer: &Upstream, fitted_to: &mut Weak<Repositories>) {
+    let refitted = refit(app, role, fitted_to);
+    let result = ask(app, role, peer).and(refitted);
     let mut contacts = app.contacts.0.lock();
     let contact = contacts.entry(role.section).or_default();
     match (&result, &contact.failure) {
@@ -83,15 +86,25 @@ fn keep_up(app: &App, role: &Role, peer: &Upstream, tag: &mut Option<String>) {
     contact.failure = result.err().map(|problem| problem.message);
 }
 
-/// `tag` is the ETag of the last answer that was taken in.
-fn ask(app: &App, role: &Role, peer: &Upstream, tag: &mut Option<String>) -> Result<()> {
+/// Takes the last answer in again when this server's repositories have changed, since its meaning depends on them.
+fn refit(app: &App, role: &Role, fitted_to: &mut Weak<Repositories>) -> Result<()> {
+    let repositories = Arc::downgrade(&app.engine.repositories());
+    if !fitted_to.ptr_eq(&repositories) {
+        last_copy(app, role)?.map_or(Ok(()), |copy| (role.accept)(app, copy.as_bytes()))?;
+        *fitted_to = repositories;
+    }
+    Ok(())
+}
+
+fn ask(app: &App, role: &Role, peer: &Upstream) -> Result<()> {
     let stored = last_copy(app, role)?;
-    let headers =
-        tag.iter().filter(|_| stored.is_some()).map(|tag| ("If-None-Match", tag.as_str())).collect::<Headers>();
+    let mut headers = Headers::default();
+    stored.as_ref().inspect(|copy| headers.add("If-None-Match", tag(copy.as_bytes())));
     let response = peer.call(Call::get(&Target::Path(format!("api/v1/{}", role.route)), &headers))?;
     let mut content = String::new();
     response.body.take(MAX_COPY).read_to_string(&mut content).map_err(|error| peer.failure(error))?;
     match response.status {
+        200 if stored.as_ref() == Some(&content) => return Ok(()),
         200 => (role.accept)(app, content.as_bytes())?,
         304 => return Ok(()),
         status => {
@@ -100,17 +113,27 @@ fn ask(app: &App, role: &Role, peer: &Upstream, tag: &mut Option<String>) -> Res
             return Err(peer.failure(format_args!("it answered {status}: {message:.300}")));
         }
     }
-    if stored.as_ref() != Some(&content) {
-        let values = (role.section, &content);
-        app.database.write(|sql| sql.run("INSERT OR REPLACE INTO peer_copies VALUES (?, ?)", values))?;
-    }
-    (role.then)(app)?;
-    *tag = response.headers.get("ETag").map(Into::into);
-    Ok(())
+    let store = "INSERT OR REPLACE INTO peer_copies VALUES (?, ?)";
+    app.database.write(|sql| sql.run(store, (role.section, &content)))?;
+    (role.then)(app)
 }
 
 pub(super) fn last_copy(app: &App, role: &Role) -> Result<Option<String>> {
     app.database.read(|sql| sql.value("SELECT content FROM peer_copies WHERE section = ?", [role.section]))
+}
+
+pub(super) fn has_copy(app: &App, role: &Role) -> Result<bool> {
+    let query = "SELECT 1 FROM peer_copies WHERE section = ?";
+    Ok(app.database.read(|sql| sql.value::<i64>(query, [role.section]))?.is_some())
+}
+
+pub(super) fn forget_copy(app: &App, role: &Role) -> Result<()> {
+    app.database.write(|sql| sql.run("DELETE FROM peer_copies WHERE section = ?", [role.section])).map(drop)
+}
+
+/// The ETag of an answer, which both ends can work out.
+pub fn tag(answer: &[u8]) -> String {
+    format!("\"{}\"", Digest::of(answer))
 }
 
 pub(super) fn read<T: DeserializeOwned>(copy: &[u8]) -> Result<T> {
@@ -127,10 +150,10 @@ pub(super) fn examine(app: &App) -> Result<Vec<Check>> {
         let heard = contact.answered_at.map_or("has not answered since this server started".into(), |time| {
             format!("answered {} ago", clock::roughly(clock::now() - time))
         });
-        let (level, rest) = match (contact.failure, last_copy(app, role)?) {
+        let (level, rest) = match (contact.failure, has_copy(app, role)?) {
             (None, _) => (Level::Ok, String::new()),
-            (Some(failure), Some(_)) => (Level::Warn, format!("; {failure}; its last answer is in use")),
-            (Some(failure), None) => (Level::Fail, format!("; {failure}")),
+            (Some(failure), true) => (Level::Warn, format!("; {failure}; its last answer is in use")),
+            (Some(failure), false) => (Level::Fail, format!("; {failure}")),
         };
         let check = Check::new(role.title, level, format_args!("{} {heard}{rest}", peer.origin()));
         checks.push(check.hint(format!("check that server, and `url` and `token` under `[{}]`", role.section)));

@@ -85,6 +85,8 @@ pub fn change(app: &App, patch: Map<String, Value>) -> Result<(Value, String)> {
     let before = layered(&old, &old_stored, &[])?.settings();
     let mut new_stored = old_stored.clone();
     for (key, value) in flatten_settings(patch.into()) {
+        let is_followed = key.starts_with("supply_chain") && key != "supply_chain.blocklist.sync_interval";
+        super::follow::check_editable(app, is_followed)?;
         if !is_editable(&key) {
             return Err(invalid(Problem::bad_request(format_args!(
                 "{key:?} is not a setting that the API can change"

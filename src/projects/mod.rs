@@ -2,9 +2,11 @@
 //!
 //! A project is a label and grants nothing. Slugs and tokens are also held in memory, so a hit needs no SQL.
 
+mod followed;
 mod packages;
 pub mod sbom;
 
+pub use followed::FollowedProject;
 pub use packages::{Filter, Packages, Used};
 
 use crate::clock::{self, rfc3339};

@@ -59,6 +59,8 @@ impl Visit {
             mounts: mounts.clone(),
             upstreams: vec![private.clone()],
         };
-        Some(Visit::new(&self.engine, &repository.into(), self.base.clone()))
+        let mut visit = Visit::new(&self.engine, &repository.into(), self.base.clone());
+        visit.chain = self.chain.clone();
+        Some(visit)
     }
 }

@@ -8,7 +8,7 @@ use crate::activity::Outcome;
 use crate::clock;
 use crate::ecosystems::Resource;
 use crate::problem::{Problem, Result};
-use crate::store::{Blob, Bucket, Draft, Entry};
+use crate::store::{Blob, Bucket, Class, Draft, Entry};
 
 const DAMAGED: &str = "BLOB_DAMAGED";
 
@@ -38,7 +38,13 @@ impl Fetch {
         let Some(record) = bucket.find(repository, &resource.key) else { return Ok(None) };
         let mut entry = record.entry(self.entry_for(resource, ""));
         if !self.visit.admits(&resource.package, &entry.upstream) {
-            return Ok(None);
+            // Otherwise it would keep the private upstream's file out of the bucket.
+            return store.withdraw_key(repository, &resource.key).map(|()| None);
+        }
+        if let Some(blob) = entry.blob.filter(|_| resource.class == Class::Immutable) {
+            // What any node saw first counts here too, even if these bytes can no longer be had.
+            store.note_first_sight(&entry)?;
+            self.visit.check_against_first_sight(resource, blob.digest, &entry.upstream)?;
         }
         let outcome = match judge(&entry) {
             Freshness::Until(_) if entry.blob.is_some() || own.is_none() => Outcome::Hit,
@@ -49,8 +55,9 @@ impl Fetch {
 
         let (mut content, mut body) = (None, None);
         if let Some(blob) = entry.blob.filter(|_| own.is_none_or(|own| own.blob != entry.blob)) {
-            let listed = store.fact(repository, &resource.package, &resource.key)?.map(|fact| fact.release);
-            let promised = listed.and_then(|release| release.checksum).or(resource.checksum.clone());
+            let listed = store.fact(repository, &resource.package, &resource.key)?;
+            let listed = listed.filter(|fact| self.visit.admits(&resource.package, &fact.upstream));
+            let promised = listed.and_then(|fact| fact.release.checksum).or(resource.checksum.clone());
             let recorded = entry.checksum.clone();
             entry.checksum = promised.or(entry.checksum);
             let draft = self.read_blob(bucket, blob, &entry, outcome == Outcome::Hit).inspect_err(|problem| {
@@ -60,7 +67,9 @@ impl Fetch {
                 }
             })?;
             self.scan(resource, &entry, draft.body())?;
-            self.visit.check_against_first_sight(resource, blob.digest, &entry.upstream)?;
+            if resource.class != Class::Immutable {
+                self.visit.check_against_first_sight(resource, blob.digest, &entry.upstream)?;
+            }
             body = Some(draft.body());
             content = Some(store.blobs.finish(draft).map_err(cannot_store)?);
         }

@@ -53,6 +53,15 @@ impl Store {
         self.catalogue.read(|sql| sql.rows(query, [], Sighting::from_row))
     }
 
+    /// For a file that another server has stored. An earlier sighting stays.
+    pub fn note_first_sight(&self, entry: &super::Entry) -> Result<()> {
+        let insert = "INSERT OR IGNORE INTO sightings (repository, key, package, version, digest, upstream, seen_at)
+                      VALUES (?, ?, ?, ?, ?, ?, ?)";
+        let super::Entry { repository, key, package, version, blob, upstream, fetched_at, .. } = entry;
+        let values = (repository, key, package, version, blob.map(|blob| blob.digest), upstream, fetched_at);
+        self.catalogue.write(|sql| sql.run(insert, values)).map(drop)
+    }
+
     pub fn note_change(&self, id: i64, digest: Digest, upstream: &str) -> Result<()> {
         let update = "UPDATE sightings SET changed_digest = ?2, changed_upstream = ?3, changed_at = ?4
                       WHERE id = ?1 AND changed_digest IS NOT ?2";

@@ -168,6 +168,58 @@ def test_an_outage_is_served_through_and_caught_up(world: World, minio: Minio, o
     assert {path: second.get(path).body for path in paths} == paths
 
 
+def test_what_one_node_saw_first_is_guarded_by_all(world: World, minio: Minio) -> None:
+    origin = world.origin()
+    path = publish(origin, "kettle", b"first bytes")
+    first = node(world, minio, origin)
+    first.get(path)
+    catch_up(first)
+    publish(origin, "kettle", b"other bytes")
+
+    second = node(world, minio, origin, cache={"ttl_index": "0s"})
+    second.get("/npm/kettle")
+    assert b"TAMPER" in second.get(path).body
+    assert minio.call("GET", blob(b"first bytes")) == (200, "first bytes")
+
+    (alert,) = second.admin("GET", "tamper/alerts")["items"]
+    second.admin("POST", f"tamper/alerts/{alert['id']}/accept", {"reason": "rebuilt upstream"})
+    assert second.get(path).body == b"other bytes"
+    catch_up(second)
+    assert node(world, minio, origin).get(path).body == b"other bytes"
+
+
+def test_the_serving_node_applies_its_own_policy_and_reserved_names(world: World, minio: Minio) -> None:
+    public, private = world.origin(), world.origin()
+    denied, reserved = publish(public, "kettle", b"denied"), publish(public, "house", b"an impostor")
+    publish(private, "house", b"our own")
+    first = node(world, minio, public)
+    assert [first.get(path).status for path in (denied, reserved)] == [200, 200]
+    catch_up(first)
+
+    second = world.depsilo(
+        storage=minio.storage,
+        npm={"upstreams": [{"name": "main", "url": public.url}, {"name": "private", "url": private.url}]},
+        supply_chain={"reserved": [{"ecosystem": "npm", "names": ["house"], "upstream": "private"}]},
+    )
+    second.admin("POST", "rules", {"ecosystem": "npm", "package_name": "kettle", "version": "*", "action": "deny"})
+    assert second.get(denied).status == 403
+    assert second.get(reserved).body == b"our own"
+
+
+def test_a_removed_entry_does_not_come_back_from_the_bucket(world: World, minio: Minio) -> None:
+    origin = world.origin()
+    path = publish(origin, "kettle", b"unwanted")
+    first = node(world, minio, origin)
+    first.get(path)
+    catch_up(first)
+    for entry in first.admin("GET", "cache")["items"]:
+        first.admin("DELETE", f"cache/{entry['id']}")
+    origin.stop()
+    assert first.get(path).status == 503
+    catch_up(first)
+    assert node(world, minio, origin).get(path).status == 503
+
+
 def test_what_was_held_before_the_bucket_was_set_is_shared_too(world: World, minio: Minio) -> None:
     origin = world.origin()
     path = publish(origin, "kettle", b"held already")

@@ -131,6 +131,8 @@ fn every_route_admits_exactly_the_credentials_that_it_should() {
     routes.sort_by_key(|route| route["path"] == "/api/v1/auth/logout");
     for route in &routes {
         let [method, path, access] = ["method", "path", "access"].map(|field| route[field].as_str().unwrap());
+        // None of these credentials is a `follow` token.
+        let access = if access == "follow" { "write" } else { access };
         let needed = ["public", "read", "write", "on_box"].iter().position(|level| *level == access).unwrap();
         let only_reads = method == "GET" || path.ends_with("rules/test");
         if path.starts_with("/api/v1/admin/") {

@@ -49,6 +49,58 @@ fn an_outage_behind_the_parent_keeps_its_cause() {
     branch_of(&parent.url("")).get("/npm/kettle").has_status(503).says("upstream main failed: it answered 502");
 }
 
+#[test]
+fn a_refusal_keeps_its_status_code_and_reason_and_leaves_no_stale_copy() {
+    let mut parent = World::start();
+    parent.upstream.publish_npm("kettle", &["1.0.0"]);
+    let branch = branch_of(&parent.url(""));
+    let twig = branch_of(&branch.url(""));
+    twig.get("/npm/kettle").is(200, "miss");
+    crate::following::deny(&parent, "kettle").has_status(201);
+    [&branch, &twig].iter().for_each(|world| world.advance_clock(INDEX_TTL + 1));
+
+    for path in ["/npm/kettle", "/npm/kettle/-/kettle-1.0.0.tgz"] {
+        let (here, there) = (twig.get(path), parent.get(path));
+        here.has_status(403).says("PACKAGE_DENIED").says("it leaks");
+        assert_eq!(here.header("X-Depsilo-Refused-By"), Some("parent"));
+        assert_eq!(here.json()["reason"], there.json()["reason"]);
+    }
+    assert_eq!(twig.get("/npm/kettle").json(), parent.get("/npm/kettle").json());
+    parent.stop();
+    twig.get("/npm/kettle").has_status(503);
+}
+
+#[test]
+fn a_release_that_the_parent_hides_is_refused_with_the_reason_and_no_mirror_is_tried() {
+    let parent =
+        World::with_config("[supply_chain]\nmin_release_age_enabled = true\nmin_release_age = { default = '36500d' }");
+    parent.upstream.publish_npm("kettle", &["1.0.0"]);
+    let (wheel, _) = parent.upstream.publish_wheel("teapot", b"a wheel");
+    let branch = branch_of(&parent.url(""));
+    for path in ["/npm/kettle/-/kettle-1.0.0.tgz", &wheel] {
+        branch.get(path).has_status(451).says("QUARANTINED");
+    }
+
+    crate::following::deny(&parent, "kettle").has_status(201);
+    let mirrors = format!(
+        "[[npm.upstreams]]\nurl = '{}'\n[[npm.upstreams]]\nurl = 'UPSTREAM/npm'\npriority = 1",
+        parent.url("/npm")
+    );
+    let by_hand = World::new().configured(&mirrors).started();
+    by_hand.upstream.publish_npm("kettle", &["1.0.0"]);
+    by_hand.get("/npm/kettle").has_status(403).says("it leaks");
+    assert!(by_hand.upstream.asked("/").is_empty());
+}
+
+#[test]
+fn a_parent_that_requires_a_token_gets_the_branchs_own() {
+    let parent = World::with_config("[auth]\nrequire_for_proxy = true");
+    parent.upstream.publish_npm("kettle", &["1.0.0"]);
+    branch_of(&parent.url("")).get("/npm/kettle").has_status(503).says("check its credentials");
+    let config = format!("[parent]\nurl = '{}'\ntoken = '{}'", parent.url(""), parent.token("readonly"));
+    World::new().configured(&config).started().get("/npm/kettle").lists(&["1.0.0"]);
+}
+
 /// Two servers, each the parent of the other.
 fn circle() -> [World; 2] {
     // The first must know where the second will be, so a relay stands there.

@@ -73,12 +73,15 @@ fn what_was_acknowledged_comes_back_from_the_last_good_copy() {
         let [kept, revoked] =
             ["kept", "revoked"].map(|name| world.admin("POST", "admin/tokens", json!({ "name": name })).json());
         world.admin("DELETE", &format!("admin/tokens/{}", revoked["id"]), Value::Null).has_status(200);
+        crate::following::deny(world, "teapot").has_status(201);
         [(kept, 200), (revoked, 401)]
     };
     each_damage("depsilo.db", prepare, |world, tokens| {
         doctor_says(world, "restored from its last good copy");
         let later = world.token("readonly");
+        world.get(TEAPOT).has_status(403);
         world.restart(&[]);
+        world.get(TEAPOT).has_status(403);
         for (token, status) in tokens.iter().map(|(token, status)| (token["token"].as_str().unwrap(), *status)) {
             world.api(token, "GET", "admin/tokens", Value::Null).has_status(status);
         }
@@ -108,12 +111,36 @@ fn with_no_good_copy_packages_are_refused_until_someone_decides() {
 }
 
 #[test]
+fn restoring_a_backup_ends_the_refusal() {
+    let mut world = stocked();
+    crate::following::deny(&world, "teapot").has_status(201);
+    assert_eq!(world.run(&["backup", "--out", "saved.tar.gz"]).0, 0);
+    world.stop();
+    ["depsilo.db", "depsilo.db.good"].iter().for_each(|name| std::fs::remove_file(data(&world, name)).unwrap());
+    world.restart(&[]);
+    world.get(KETTLE).has_status(503);
+    world.stop();
+    assert_eq!(world.run(&["restore", "saved.tar.gz"]).0, 0);
+    world.restart(&[]);
+    world.get(KETTLE).is(200, "hit");
+    world.get(TEAPOT).has_status(403);
+}
+
+#[test]
+fn a_damaged_malware_list_is_set_aside() {
+    let mut world = stocked();
+    world.stop();
+    std::fs::write(data(&world, "advisories.db"), noise(1, 3 * PAGE)).unwrap();
+    world.restart(&[]);
+    world.get(KETTLE);
+    doctor_says(&world, "the malware list is empty until it is synced");
+    world.get(KETTLE).is(200, "hit");
+}
+
+#[test]
 fn a_new_catalogue_keeps_the_pins_and_clears_the_other_blobs() {
     let pin = |world: &World| {
-        world.admin_token();
-        let catalogue = rusqlite::Connection::open(data(world, "catalogue.db")).unwrap();
-        catalogue.execute_batch("UPDATE entries SET pinned = 1 WHERE package = 'kettle'").unwrap();
-        world.token("readonly");
+        world.admin("POST", "admin/cache/pin", json!({ "ecosystem": "npm", "package": "kettle" })).has_status(200);
     };
     each_damage("catalogue.db", pin, |world, ()| {
         doctor_says(world, "started afresh, with what was pinned");

@@ -11,6 +11,8 @@ use std::path::{Path, PathBuf};
 /// Of each database. The oldest goes when there is one more.
 const KEPT_ASIDE: usize = 3;
 
+const LOST: &str = ".lost";
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Part {
     Decisions,
@@ -43,7 +45,7 @@ impl Files {
         Self {
             last_good: with_suffix(&decisions, ".good"),
             pins: decisions.with_file_name("catalogue.db.pins"),
-            lost: with_suffix(&decisions, ".lost"),
+            lost: with_suffix(&decisions, LOST),
             log: decisions.with_file_name("damage.log"),
             decisions,
         }
@@ -88,21 +90,36 @@ impl Files {
             Part::Catalogue => "started afresh, with what was pinned",
             Part::Activity => "started afresh",
         };
-        let aside = make_way(&path)?;
-        let kept = move_files(&path, &aside).context(format_args!("cannot set {} aside", path.display()))?;
-        let place = if kept { format!(", and set aside as {}", name_of(&aside)) } else { String::new() };
-        self.report(&format!("{} was found damaged ({fault}){place}; {remedy}", name_of(&path)));
+        self.set_aside(&path, fault, remedy)?;
         if has_copy {
             write_checked(&path, |draft| Ok(fs::copy(&self.last_good, draft).map(drop)?))?;
         }
         Ok(())
     }
 
-    pub fn report(&self, incident: &str) {
+    pub fn set_aside(&self, path: &Path, fault: &str, remedy: &str) -> Result<()> {
+        let aside = make_way(path)?;
+        let kept = move_files(path, &aside).context(format_args!("cannot set {} aside", path.display()))?;
+        let place = if kept { format!(", and set aside as {}", name_of(&aside)) } else { String::new() };
+        self.report(&format!("{} was found damaged ({fault}){place}; {remedy}", name_of(path)));
+        Ok(())
+    }
+
+    fn report(&self, incident: &str) {
         log::error!("{incident}");
         let log = File::options().create(true).append(true).open(&self.log);
         let written = log.and_then(|mut log| writeln!(log, "{} {incident}", clock::rfc3339(clock::now())));
         written.unwrap_or_else(|error| log::error!("cannot write {}: {error}", self.log.display()));
+    }
+}
+
+/// For when a backup has been put in the place of `decisions`.
+pub fn forget_loss(decisions: &Path) -> Result<()> {
+    let marker = with_suffix(decisions, LOST);
+    if marker.exists() {
+        fs::remove_file(&marker).context(format_args!("cannot remove {}", marker.display()))
+    } else {
+        Ok(())
     }
 }
 

@@ -3,7 +3,7 @@
 
 mod files;
 
-pub(super) use files::Files;
+pub(super) use files::{Files, forget_loss};
 
 use super::App;
 use super::doctor::{Check, Level};
@@ -46,8 +46,7 @@ impl App {
         let files = Files::of(&self.config.get());
         let fault = inspect(&files.pins, Depth::Thorough);
         self.store.restore_pins(fault.is_none().then_some(&files.pins))?;
-        self.halt_if_lost(&files);
-        Ok(())
+        self.review_halt()
     }
 
     pub fn start_recovery(self: &Arc<Self>) -> Result<()> {
@@ -91,7 +90,9 @@ impl App {
             }
             self.engine.forget_replies();
         }
-        self.halt_if_lost(&files);
+        let remedy = "the malware list is empty until it is synced or imported again";
+        self.policy.advisories.mend(|path, fault| files.set_aside(path, fault, remedy))?;
+        self.review_halt()?;
         self.store.restore_pins(Some(files.pins.as_path()).filter(|file| file.exists()))?;
         self.refresh_copies(&mut stamps, Haste::Unhurried)?;
         drop(stamps);
@@ -109,6 +110,7 @@ impl App {
     fn reload_decisions(&self) -> Result<()> {
         self.accounts.reload()?;
         self.projects.reload()?;
+        self.policy.apply_settings()?;
         super::upstreams::apply(self)
     }
 
@@ -120,10 +122,13 @@ impl App {
         decisions.and(refresh(&self.store.catalogue, &files.pins, pins, Store::copy_pins, haste))
     }
 
-    fn halt_if_lost(&self, files: &Files) {
+    /// Stops or resumes the serving of packages, by whether there is a policy to apply.
+    pub(super) fn review_halt(&self) -> Result<()> {
         let message = "this server's policy and accounts were lost with a damaged database, so it serves no packages; \
                        its operator should run `depsilo doctor`";
-        self.engine.set_halt(files.lost.exists().then(|| Problem::new(503, "DECISIONS_LOST", message)));
+        let loss = Files::of(&self.config.get()).lost.exists().then(|| Problem::new(503, "DECISIONS_LOST", message));
+        self.engine.set_halt(if loss.is_some() { loss } else { super::follow::lack_of_policy(self)? });
+        Ok(())
     }
 }
 
@@ -159,7 +164,7 @@ pub(super) fn examine(app: &App) -> Result<Vec<Check>> {
     let mut checks = Vec::new();
     if files.lost.exists() {
         let hint = format!(
-            "restore a backup, or set up accounts and policy again; then delete {} to serve packages",
+            "run `depsilo restore`; or set up accounts and policy again, then delete {} to serve packages",
             files.lost.display()
         );
         checks.push(

@@ -4,14 +4,15 @@
 
 use super::record::{Advisory, Package, Record, is_id, is_malware};
 use crate::clock::{self, Time};
-use crate::database::{Database, Durability, Sql};
-use crate::problem::{Problem, Result};
+use crate::database::{Database, Depth, Durability, Sql, inspect};
+use crate::problem::{DB_DAMAGED, Problem, Result};
 use crate::sync::{Epoch, Lock};
 use rusqlite::{Connection, Row, params};
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// The most text that waits for one transaction.
 const BATCH_BYTES: usize = 4 << 20;
@@ -22,6 +23,7 @@ pub struct List {
     path: PathBuf,
     state: Lock<State>,
     epoch: Arc<Epoch>,
+    has_met_damage: AtomicBool,
 }
 
 enum State {
@@ -58,7 +60,12 @@ pub struct Merged {
 
 impl List {
     pub fn new(path: PathBuf, epoch: Arc<Epoch>) -> Self {
-        Self { state: Lock::new(if path.exists() { State::Closed } else { State::Absent }), path, epoch }
+        Self {
+            state: Lock::new(if path.exists() { State::Closed } else { State::Absent }),
+            path,
+            epoch,
+            has_met_damage: false.into(),
+        }
     }
 
     /// `name` is folded.
@@ -177,6 +184,26 @@ impl List {
         tempfile::tempfile_in(self.path.parent().unwrap_or(&self.path))
     }
 
+    /// Starts afresh if the file is damaged or gone. `set_aside` is given its path and its fault.
+    pub fn mend(&self, set_aside: impl FnOnce(&Path, &str) -> Result<()>) -> Result<()> {
+        let is_suspect = || self.has_met_damage.swap(false, Relaxed) || !self.path.exists();
+        if matches!(*self.state.lock(), State::Absent) || !is_suspect() {
+            return Ok(());
+        }
+        let mut state = self.state.lock();
+        if let Some(fault) = inspect(&self.path, Depth::Thorough) {
+            set_aside(&self.path, &fault)?;
+            *state = State::Absent;
+            self.epoch.advance();
+        }
+        Ok(())
+    }
+
+    fn watching<T>(&self, result: Result<T>) -> Result<T> {
+        self.has_met_damage.fetch_or(result.as_ref().is_err_and(|problem| problem.code == DB_DAMAGED), Relaxed);
+        result
+    }
+
     /// Gives back the memory of idle connections.
     pub fn shrink(&self) {
         let mut state = self.state.lock();
@@ -186,11 +213,15 @@ impl List {
     }
 
     fn read<T: Default>(&self, query: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        if matches!(*self.state.lock(), State::Absent) { Ok(T::default()) } else { self.database()?.read(query) }
+        if matches!(*self.state.lock(), State::Absent) {
+            Ok(T::default())
+        } else {
+            self.watching(self.database().and_then(|database| database.read(query)))
+        }
     }
 
     fn write<T>(&self, change: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        self.database()?.write(change)
+        self.watching(self.database().and_then(|database| database.write(change)))
     }
 
     fn database(&self) -> Result<Arc<Database>> {

@@ -60,6 +60,14 @@ impl Store {
         self.catalogue.write(|sql| ids.iter().try_for_each(|id| sql.run(insert, [id]).map(drop)))
     }
 
+    pub fn withdraw_key(&self, repository: &str, key: &str) -> Result<()> {
+        if self.bucket.is_none() {
+            return Ok(());
+        }
+        let insert = "INSERT OR IGNORE INTO withdrawals VALUES (?, ?)";
+        self.catalogue.write(|sql| sql.run(insert, [repository, key])).map(drop)
+    }
+
     pub fn is_withdrawn(&self, repository: &str, key: &str) -> Result<bool> {
         let query = "SELECT 1 FROM withdrawals WHERE repository = ? AND key = ?";
         Ok(self.catalogue.read(|sql| sql.value::<i64>(query, [repository, key]))?.is_some())

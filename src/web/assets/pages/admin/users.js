@@ -44,7 +44,9 @@ function tokensCard(tokens, users, reload) {
       [
         t("Access"),
         ({ permissions }) =>
-          permissions === "readonly" ? badge("plain", t("Read only")) : badge("warn", t("Read and write")),
+          permissions === "readonly"
+            ? badge("plain", t("Read only"))
+            : badge("warn", permissions === "follow" ? t("Follower") : t("Read and write")),
       ],
       [t("Owner"), (token) => users.find(({ id }) => id === token.user_id)?.username],
       [t("Last used"), ({ last_used_at: time }) => (time ? relativeTime(time) : t("Never"))],
@@ -82,6 +84,7 @@ function createToken(reload) {
         select("permissions", [
           ["readonly", t("Read only")],
           ["readwrite", t("Read and write")],
+          ["follow", t("Follower")],
         ]),
       ),
       field(t("Expires"), select("ttl", [...lifetimes, ["never", t("Never")]], "90d")),
@@ -89,7 +92,8 @@ function createToken(reload) {
   ];
   formDialog({ title: t("Create token"), submit: t("Create") }, fields, async (values) => {
     const { name, token, permissions } = await send("POST", "admin/tokens", values);
-    const variable = permissions === "readonly" ? TOKEN_VARIABLE : "DEPSILO_TOKEN";
+    const privileged = permissions === "follow" ? "DEPSILO_FOLLOW_TOKEN" : "DEPSILO_TOKEN";
+    const variable = permissions === "readonly" ? TOKEN_VARIABLE : privileged;
     secretDialog(name, [
       snippet(t("Token"), token),
       snippet(t("Set in a shell or CI job"), `export ${variable}=${token}`),
