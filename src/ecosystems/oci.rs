@@ -44,12 +44,12 @@ impl Adapter for Oci {
         }
     }
 
-    /// An official image is `library/alpine` however it is written.
+    /// An official image is `library/alpine` however it is written. The empty prefix of a `*` rule stays empty.
     fn normalize(&self, name: &str) -> String {
         let name = name.to_ascii_lowercase();
         let on_hub = self.about().aliases.iter().find_map(|host| name.strip_prefix(host)?.strip_prefix('/'));
         let name = on_hub.unwrap_or(&name);
-        if name.contains(['/', '*']) { name.into() } else { format!("library/{name}") }
+        if name.is_empty() || name.contains(['/', '*']) { name.into() } else { format!("library/{name}") }
     }
 
     fn repository_in_query(&self, query: &str) -> Option<String> {
