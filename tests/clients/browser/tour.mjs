@@ -15,8 +15,8 @@ export async function asAdministrator(page, { admin, paths }) {
 
   await open(page, "");
   for (const choice of await page.getByRole("radiogroup", { name: "Ecosystem" }).getByRole("radio").all()) {
-    await choice.dispatchEvent("change");
-    await see(page.locator("section", { hasText: "Package managers" }).locator("pre"), new URL(page.url()).host);
+    await choice.check();
+    await see(page.locator("section", { hasText: "Package managers" }), new URL(page.url()).host);
   }
   for (const agent of ["Cursor", "VS Code", "Codex", "Claude Code"]) {
     await page.getByLabel(agent).check();

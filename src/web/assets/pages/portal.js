@@ -108,7 +108,7 @@ function snippets({ setup, config_path: path, review_required: needsReview }) {
   const ways = [
     [t("Run once"), setup.shell],
     [t("Set in a shell or CI job"), setup.env],
-    [path ? t("Save in {path}", { path }) : t("Save in its config file"), setup.config],
+    [path ? t("Add to {path}", { path }) : t("Add to its config file"), setup.config],
   ];
   const offered = ways.flatMap(([caption, text]) => (caption && text ? snippet(caption, text) : []));
   return [

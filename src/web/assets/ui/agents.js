@@ -39,7 +39,7 @@ export function agentSettings(homepage) {
  */
 function mcpClients(url) {
   /** @type {(path: string, settings: object) => HTMLElement} */
-  const file = (path, settings) => snippet(t("Save in {path}", { path }), JSON.stringify(settings, null, 2));
+  const file = (path, settings) => snippet(t("Add to {path}", { path }), JSON.stringify(settings, null, 2));
   /** @type {(reference: string) => object} */
   const server = (reference) => ({ url, headers: { Authorization: `Bearer \${${reference}}` } });
   return {

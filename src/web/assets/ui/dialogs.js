@@ -72,5 +72,11 @@ export function secretDialog(title, snippets) {
     { class: "row buttons" },
     button(t("Done"), () => dialog.close(), { kind: "primary" }),
   );
-  const dialog = openDialog(title, [callout("warn", t("Copy the token now. It is not shown again.")), snippets, done]);
+  const dialog = openDialog(
+    title,
+    [callout("warn", t("Copy the token now. It is not shown again.")), snippets, done],
+    "wide",
+  );
+  // On Copy, where one Enter too many does no harm.
+  dialog.querySelector("figure")?.querySelector("button")?.focus();
 }

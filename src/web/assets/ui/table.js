@@ -62,7 +62,7 @@ function cell(label, content, kind) {
  * @param {(query: ListQuery) => Promise<Page<Row>>} parts.load
  * @param {Column<Row>[]} parts.columns
  * @param {Content} parts.empty What to show when there is nothing, even unfiltered.
- * @param {(HTMLInputElement | HTMLSelectElement)[]} [parts.filters] Each is named after its query parameter.
+ * @param {(HTMLInputElement | HTMLSelectElement)[]} [parts.filters] Each is named after its query parameter, and may lie in a label.
  * @param {Content} [parts.actions]
  * @param {() => number | false} [parts.refreshAfter]
  * @param {string} [parts.pageParameter] Two listings on one page need one each.
@@ -75,6 +75,7 @@ export function listing({ load, columns, empty, filters = [], actions, refreshAf
   /** @param {number} number */
   function goTo(number) {
     if (!rows.isConnected) return;
+    if (rows.getBoundingClientRect().top < 0) rows.parentElement?.scrollIntoView();
     page = number;
     updateQuery({ ...chosen(), [pageParameter]: page > 1 && page });
     rows.reload();
@@ -103,7 +104,8 @@ export function listing({ load, columns, empty, filters = [], actions, refreshAf
     });
   }
   const rows = region(() => load({ ...chosen(), page, page_size: PAGE_SIZE }), draw, refreshAfter);
-  const toolbar = filters.length > 0 && h("div", { class: "toolbar" }, filters, h("div", { class: "row" }, actions));
+  const labelled = filters.map((filter) => filter.closest("label") ?? filter);
+  const toolbar = filters.length > 0 && h("div", { class: "toolbar" }, labelled, h("div", { class: "row" }, actions));
   return Object.assign(h("div", { class: "listing" }, toolbar, rows), { reload: rows.reload, chosen });
 }
 

@@ -50,7 +50,9 @@ export default function audit() {
  * @param {string} label
  */
 function dayFilter(name, label) {
-  return input(name, { type: "date", title: label, "aria-label": label, value: currentQuery()[name] });
+  const control = input(name, { type: "date", value: currentQuery()[name] });
+  h("label", {}, label, control);
+  return control;
 }
 
 /** @param {AuditRecord} row */
