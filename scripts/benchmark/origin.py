@@ -10,11 +10,14 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from .corpus import malware
 from .corpus.oci import MANIFEST_TYPE
 from .places import ORIGIN_PORT
 from .resources import NPM_ABBREVIATED, PYPI_JSON, Resource
 
 PREFIXES = {"npm": "/npm/", "pypi": "/pypi/", "cargo": "/cargo/", "apt": "/apt/", "docker": "/v2/"}
+# Of the malware list.
+FEED = "/osv"
 LAST_MODIFIED = "Mon, 01 Jan 2024 00:00:00 GMT"
 
 
@@ -53,6 +56,8 @@ class _Handler(BaseHTTPRequestHandler):
         path = urlsplit(self.path).path
         if path == PREFIXES["docker"]:
             return self._head(HTTPStatus.OK, {"Content-Length": "0"})
+        if path == f"{FEED}/npm/all.zip":
+            return self._send(malware.ARCHIVE, {})
         for ecosystem, prefix in PREFIXES.items():
             if path.startswith(prefix):
                 resource = Resource(ecosystem, path.removeprefix(prefix), self.headers.get("Accept", "*/*"))

@@ -45,6 +45,7 @@ pub struct Fetcher {
     /// `None` also once the token has been revoked.
     pub token_name: Option<String>,
     pub project_id: Option<i64>,
+    pub project_name: Option<String>,
     pub first_at: Moment,
     pub last_at: Moment,
     pub downloads: i64,
@@ -81,14 +82,17 @@ pub fn in_cache(app: &App) -> Result<Vec<AffectedRelease>> {
 pub fn exposure(app: &App) -> Result<Vec<Exposure>> {
     app.write_activity()?;
     let names: HashMap<_, _> = app.accounts.tokens()?.into_iter().map(|token| (token.id, token.name)).collect();
+    let projects: HashMap<_, _> = app.projects.all()?.into_iter().map(|project| (project.id, project.name)).collect();
     let read = |row: &Row| {
-        let (address, token_id, project_id, first, last, downloads): (_, Option<i64>, _, _, _, _) = row.try_into()?;
+        let (address, token_id, project_id, first, last, downloads): (_, Option<i64>, Option<i64>, _, _, _) =
+            row.try_into()?;
         let token_name = token_id.and_then(|id| names.get(&id).cloned());
         Ok(Fetcher {
             address,
             token_id,
             token_name,
             project_id,
+            project_name: project_id.and_then(|id| projects.get(&id).cloned()),
             first_at: Moment(first),
             last_at: Moment(last),
             downloads,

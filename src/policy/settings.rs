@@ -2,6 +2,7 @@
 
 use super::age::AgeRule;
 use super::names::{Pattern, fold};
+use super::osv::Source;
 use crate::config::SupplyChain;
 use crate::ecosystems::{self, Ecosystem};
 use crate::problem::{Context, Problem, Result};
@@ -44,6 +45,7 @@ impl Settings {
         for (name, folder) in std::mem::take(&mut given.blocklist.folders) {
             given.blocklist.folders.insert(known_name(&name).context("`supply_chain.blocklist.folders`")?, folder);
         }
+        Source::new(&given.blocklist, false)?;
         let exemption = |text: &String| Exemption::parse(text).context(format_args!("`supply_chain.allow`, {text:?}"));
         let exemptions = given.allow.iter().map(exemption).collect::<Result<_>>()?;
         let mut reservations = Vec::new();

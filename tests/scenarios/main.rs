@@ -19,6 +19,7 @@ mod listings;
 mod mcp;
 mod models;
 mod modules;
+mod policy;
 mod projects;
 mod recovery;
 mod upstreams;

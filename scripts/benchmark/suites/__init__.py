@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from ..bench import Bench
 from ..results import Row
-from . import bundles, burst, cold, ecosystems, footprint, hot, installs, scale
+from . import bundles, burst, cold, ecosystems, footprint, hot, installs, policy, scale
 
 SUITES: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "hot": hot.run,
@@ -12,6 +12,7 @@ SUITES: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "cold": cold.run,
     "installs": installs.run,
     "ecosystems": ecosystems.run,
+    "policy": policy.run,
     "footprint": footprint.run,
     "bundles": bundles.run,
     "scale": scale.run,

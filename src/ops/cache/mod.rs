@@ -5,6 +5,7 @@ pub mod indexes;
 pub mod packages;
 
 use super::App;
+use super::advisories::{self, Finding};
 use super::paging::{Paging, Select, containing, rows_by_id};
 use crate::clock::{Time, rfc3339};
 use crate::database::Sql;
@@ -66,6 +67,8 @@ pub struct Cached {
     pub expires_at: Option<String>,
     pub pinned: bool,
     pub upstream: String,
+    /// OSV's records that affect its release.
+    pub advisories: Vec<Finding>,
 }
 
 impl Cached {
@@ -86,7 +89,15 @@ impl Cached {
             class,
             pinned: row.get("pinned")?,
             upstream: row.get("upstream")?,
+            advisories: Vec::new(),
         })
+    }
+
+    /// A list that cannot be read is doctor's to report, and no reason to hide the cache.
+    fn with_advisories(self, app: &App) -> Self {
+        let ecosystem = ecosystems::named(&self.adapter_type).ok().filter(|_| !self.version.is_empty());
+        let found = ecosystem.and_then(|own| advisories::affecting(app, own, &self.package_name, &self.version).ok());
+        Self { advisories: found.unwrap_or_default(), ..self }
     }
 }
 
@@ -98,7 +109,7 @@ fn index_ttl(app: &App) -> i64 {
 
 fn cached(app: &App, sql: &Connection, ids: &[i64]) -> Result<Vec<Cached>> {
     let ttl = index_ttl(app);
-    rows_by_id(sql, ENTRY_BY_ID, ids, |row| Cached::from_row(row, ttl))
+    rows_by_id(sql, ENTRY_BY_ID, ids, |row| Ok(Cached::from_row(row, ttl)?.with_advisories(app)))
 }
 
 /// Newest first; with a search, by package, the most used first.

@@ -55,7 +55,7 @@ pub fn detail(app: &App, ecosystem: Ecosystem, name: &str) -> Result<Value> {
     let files = "SELECT * FROM entries WHERE id IN (SELECT id FROM entries INDEXED BY entries_by_package
                      WHERE package = ? AND ecosystem = ? AND digest IS NOT NULL ORDER BY id DESC LIMIT ?)";
     let read = |row: &Row| {
-        let entry = Cached::from_row(row, ttl)?;
+        let entry = Cached::from_row(row, ttl)?.with_advisories(app);
         let mut file = json!(entry);
         file["file_name"] = entry.key.trim_end_matches('/').rsplit('/').next().into();
         file["content_type"] = Headers::parse(row.get("headers")?).get("Content-Type").unwrap_or_default().into();
