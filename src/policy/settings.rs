@@ -8,8 +8,8 @@ use crate::ecosystems::{self, Ecosystem};
 use crate::problem::{Context, Problem, Result};
 use crate::version::Range;
 
-/// Where a resolver can be steered to an older version. Anywhere else a young release would only break installs, so
-/// `default` and the freeze date stop here.
+/// Where a resolver can be steered to an older version. Anywhere else there are no publish times, or refusing a young
+/// release would only break installs.
 const STEERABLE: &[&str] = &["pypi", "npm", "cargo", "go", "maven", "rubygems", "composer", "nuget", "conda", "helm"];
 const DEFAULT: &str = "default";
 
@@ -40,6 +40,10 @@ impl Settings {
         for (name, span) in std::mem::take(&mut given.min_release_age) {
             let name =
                 if name == DEFAULT { name } else { known_name(&name).context("`supply_chain.min_release_age`")? };
+            if span.0 > 0 && name != DEFAULT && !STEERABLE.contains(&name.as_str()) {
+                let rule = format_args!("cannot be enforced; only {} can have an age", STEERABLE.join(", "));
+                return Err(Problem::bad_request(rule)).context(format_args!("`supply_chain.min_release_age.{name}`"));
+            }
             given.min_release_age.insert(name, span);
         }
         for (name, folder) in std::mem::take(&mut given.blocklist.folders) {
@@ -63,11 +67,10 @@ impl Settings {
 
     /// `None` when a release of any age will do.
     pub fn age_rule(&self, ecosystem: &str) -> Option<AgeRule> {
-        let given = &self.given;
-        let is_steerable = STEERABLE.contains(&ecosystem);
-        let span = given.min_release_age.get(ecosystem).or(given.min_release_age.get(DEFAULT).filter(|_| is_steerable));
+        let given = STEERABLE.contains(&ecosystem).then_some(&self.given)?;
+        let span = given.min_release_age.get(ecosystem).or(given.min_release_age.get(DEFAULT));
         let minimum = span.filter(|_| given.min_release_age_enabled).map_or(0, |span| span.0);
-        let freeze = given.freeze_date.filter(|_| is_steerable).map(|moment| moment.0);
+        let freeze = given.freeze_date.map(|moment| moment.0);
         let (mode, undated, fail_closed) = (given.mode, given.undated, given.fail_closed);
         (minimum > 0 || freeze.is_some()).then_some(AgeRule { minimum, freeze, mode, undated, fail_closed })
     }

@@ -20,8 +20,17 @@ pub(super) struct Sieve {
     mark: Mark,
     now: Time,
     restricts: bool,
-    is_vast: bool,
+    extent: Extent,
     packages: HashMap<String, Arc<(Standing, OnceLock<Dates>)>>,
+}
+
+/// How much an index lists.
+#[derive(Clone, Copy, PartialEq)]
+enum Extent {
+    OnePackage,
+    Many,
+    /// So many that no facts are kept of them.
+    Vast,
 }
 
 impl Visit {
@@ -79,7 +88,12 @@ impl Visit {
         self.rely_on(policy.mark());
         let sieve = self.new_sieve();
         let restriction = policy.restriction(self.repository.ecosystem, &index.package, sieve.now)?;
-        *self.sieve.lock() = Some(Sieve { restricts: restriction.is_some(), is_vast: index.is_vast, ..sieve });
+        let extent = match (index.is_vast, index.package.is_empty()) {
+            (true, _) => Extent::Vast,
+            (false, true) => Extent::Many,
+            (false, false) => Extent::OnePackage,
+        };
+        *self.sieve.lock() = Some(Sieve { restricts: restriction.is_some(), extent, ..sieve });
         let supplies = self.supplies_for(index)?;
         let Some(restriction) = restriction else { return Ok(supplies) };
         self.expire_at(restriction.until);
@@ -89,7 +103,7 @@ impl Visit {
 
     fn new_sieve(&self) -> Sieve {
         let mark = self.engine.policy.mark();
-        Sieve { mark, now: clock::now(), restricts: true, is_vast: false, packages: HashMap::new() }
+        Sieve { mark, now: clock::now(), restricts: true, extent: Extent::OnePackage, packages: HashMap::new() }
     }
 
     fn is_allowed(&self, release: &Release) -> Result<bool> {
@@ -97,9 +111,9 @@ impl Visit {
         if slot.as_ref().is_some_and(|sieve| !sieve.mark.is_current()) {
             // What is being rendered no longer matches the fingerprint that it would be kept under.
             self.expire_at(0);
-            *slot = slot.take().map(|old| Sieve { is_vast: old.is_vast, ..self.new_sieve() });
+            *slot = slot.take().map(|old| Sieve { extent: old.extent, ..self.new_sieve() });
         }
-        let Sieve { restricts, now, is_vast, packages, .. } = slot.get_or_insert_with(|| self.new_sieve());
+        let Sieve { restricts, now, extent, packages, .. } = slot.get_or_insert_with(|| self.new_sieve());
         if !*restricts {
             return Ok(true);
         }
@@ -110,14 +124,14 @@ impl Visit {
             let standing = self.engine.policy.standing(self.repository.ecosystem, &release.package, *now)?;
             packages.insert(release.package.clone(), Arc::new((standing, OnceLock::new())));
         }
-        let (known, now, is_vast) = (packages[&release.package].clone(), *now, *is_vast);
+        let (known, now, extent) = (packages[&release.package].clone(), *now, *extent);
         drop(slot);
 
         let (standing, dates) = &*known;
-        if !self.can_list(standing) {
+        if extent != Extent::OnePackage && !self.can_share_index(standing) {
             return Ok(false);
         }
-        let reach = if is_vast || !standing.hides_by_age() { Reach::Release } else { Reach::Upstream };
+        let reach = if extent == Extent::Vast || !standing.hides_by_age() { Reach::Release } else { Reach::Upstream };
         let verdict = standing.judge(&release.version, now, || self.date(release, dates, reach));
         verdict.refusal().and_then(|refusal| refusal.until).inspect(|until| self.expire_at(*until));
         Ok(verdict.refusal().is_none())

@@ -32,12 +32,12 @@ impl Visit {
         Ok(mirrors)
     }
 
-    /// Whether an index may list a package. One that is shared with other packages comes from the public upstreams.
-    pub(super) fn can_list(&self, standing: &Standing) -> bool {
-        standing.reserved_for.as_ref().is_none_or(|private| {
-            let is_private = |name: &str| name == private;
-            self.repository.upstream_names().all(is_private) || self.private_source.lock().as_ref() == Some(private)
-        })
+    /// Whether an index of many packages may list this one. Such an index comes from the public upstreams.
+    pub(super) fn can_share_index(&self, standing: &Standing) -> bool {
+        standing
+            .reserved_for
+            .as_ref()
+            .is_none_or(|private| self.repository.upstream_names().all(|name| name == private))
     }
 
     /// From now on, the work is for this package.

@@ -102,6 +102,7 @@ fn import(world: &World, records: &[Value]) -> String {
 fn settings_that_cannot_be_enforced_stop_the_start() {
     for (settings, complaint) in [
         ("[supply_chain.min_release_age]\nnmp = '3d'", "`supply_chain.min_release_age`: \"nmp\" is not an ecosystem"),
+        ("[supply_chain.min_release_age]\ndocker = '3d'", "`supply_chain.min_release_age.docker`: cannot be enforced"),
         ("[supply_chain]\nallow = ['kettle']", "`supply_chain.allow`, \"kettle\": must start with `ECOSYSTEM:`"),
         ("[supply_chain]\nfreeze_date = 'soon'", "line 2: `supply_chain.freeze_date`: must be a date"),
         ("[[supply_chain.reserved]]\necosystem = 'npm'\nnames = ['*-corp']\nupstream = 'a'", "not at its end"),

@@ -71,3 +71,23 @@ fn a_repository_without_the_private_upstream_says_so_and_asks_nobody() {
     assert!(world.upstream.asked("/").is_empty());
     assert_eq!(doctor(&world, "Reserved names"), "fail: npm has no upstream named corp");
 }
+
+#[test]
+fn warmup_finds_a_reserved_name_at_its_private_upstream() {
+    let private = Upstream::start();
+    let world = World::new().configured(&reserving("npm", &private)).started();
+    private.publish_npm("kettle", &["1.0.0"]);
+    let warmup = world.command().args(["warmup", "npm", "kettle"]).env("DEPSILO_TOKEN", world.admin_token()).output();
+    assert!(warmup.as_ref().unwrap().status.success(), "{warmup:?}");
+    world.get(OLD).is(200, "hit");
+    assert!(world.upstream.asked("/").is_empty());
+}
+
+#[test]
+fn a_public_index_of_many_packages_does_not_list_a_reserved_name() {
+    let world = World::new().configured(&reserving("helm", &Upstream::start())).started();
+    let chart = |name| format!("  {name}:\n  - name: {name}\n    version: 1.0.0\n    urls:\n    - {name}-1.0.0.tgz\n");
+    let index = format!("apiVersion: v1\nentries:\n{}{}", chart("kettle"), chart("urn"));
+    world.upstream.serve("/helm/index.yaml", Answer::file(index));
+    assert!(!world.get("/helm/index.yaml").says("urn-1.0.0.tgz").text().contains("kettle-1.0.0.tgz"));
+}
