@@ -8,9 +8,10 @@ use crate::ecosystems::{self, Ecosystem};
 use crate::problem::{Context, Problem, Result};
 use crate::version::Range;
 
-/// Where a resolver can be steered to an older version. Anywhere else there are no publish times, or refusing a young
-/// release would only break installs.
+/// Where a resolver can be steered to an older version. `default` and the freeze date apply only there.
 const STEERABLE: &[&str] = &["pypi", "npm", "cargo", "go", "maven", "rubygems", "composer", "nuget", "conda", "helm"];
+/// It has dates but lists one version, so a young release fails to install. Only its own key gives it an age.
+const ON_REQUEST: &str = "cran";
 const DEFAULT: &str = "default";
 
 #[derive(Default)]
@@ -40,8 +41,9 @@ impl Settings {
         for (name, span) in std::mem::take(&mut given.min_release_age) {
             let name =
                 if name == DEFAULT { name } else { known_name(&name).context("`supply_chain.min_release_age`")? };
-            if span.0 > 0 && name != DEFAULT && !STEERABLE.contains(&name.as_str()) {
-                let rule = format_args!("cannot be enforced; only {} can have an age", STEERABLE.join(", "));
+            if span.0 > 0 && name != DEFAULT && name != ON_REQUEST && !STEERABLE.contains(&name.as_str()) {
+                let rule =
+                    format_args!("cannot be enforced; only {} and {ON_REQUEST} can have an age", STEERABLE.join(", "));
                 return Err(Problem::bad_request(rule)).context(format_args!("`supply_chain.min_release_age.{name}`"));
             }
             given.min_release_age.insert(name, span);
@@ -67,10 +69,10 @@ impl Settings {
 
     /// `None` when a release of any age will do.
     pub fn age_rule(&self, ecosystem: &str) -> Option<AgeRule> {
-        let given = STEERABLE.contains(&ecosystem).then_some(&self.given)?;
-        let span = given.min_release_age.get(ecosystem).or(given.min_release_age.get(DEFAULT));
+        let (given, is_steerable) = (&self.given, STEERABLE.contains(&ecosystem));
+        let span = given.min_release_age.get(ecosystem).or(given.min_release_age.get(DEFAULT).filter(|_| is_steerable));
         let minimum = span.filter(|_| given.min_release_age_enabled).map_or(0, |span| span.0);
-        let freeze = given.freeze_date.map(|moment| moment.0);
+        let freeze = given.freeze_date.filter(|_| is_steerable).map(|moment| moment.0);
         let (mode, undated, fail_closed) = (given.mode, given.undated, given.fail_closed);
         (minimum > 0 || freeze.is_some()).then_some(AgeRule { minimum, freeze, mode, undated, fail_closed })
     }

@@ -15,6 +15,7 @@ impl List {
         let archive = ZipArchive::from_file(file, &mut directory).map_err(unreadable)?;
         let mut entries = archive.entries(&mut directory);
         let (mut json, mut skipped, mut first_fault) = (Vec::new(), 0, None);
+        let mut inflater = Inflater::new(Box::new(std::io::empty()));
         let mut next = || -> Result<Option<Record>> {
             while let Some(entry) = entries.next_entry().map_err(unreadable)? {
                 let name = String::from_utf8_lossy(entry.file_path().as_ref()).into_owned();
@@ -22,7 +23,7 @@ impl List {
                 if !name.to_ascii_lowercase().ends_with(".json") || name.starts_with("__MACOSX/") {
                     continue;
                 }
-                extract(&archive, &entry, &mut json).context(format_args!("{name:.200?}"))?;
+                extract(&archive, &entry, &mut inflater, &mut json).context(format_args!("{name:.200?}"))?;
                 let too_large = || Problem::bad_request(format_args!("it is over {MAX_RECORD} bytes"));
                 let record = if json.len() as u64 > MAX_RECORD { Err(too_large()) } else { Record::parse(&json) };
                 match record.context(format_args!("{name:.200?}")) {
@@ -43,12 +44,23 @@ impl List {
     }
 }
 
+/// One for a whole archive. A new one for each file leaves the heap so full of holes that it grows by hundreds of MB.
+type Inflater<'a> = DeflateDecoder<Box<dyn Read + 'a>>;
+
 /// Stops one byte past the limit.
-fn extract(archive: &ZipArchive<impl ReaderAt>, entry: &ZipFileHeaderRecord, json: &mut Vec<u8>) -> Result<()> {
+fn extract<'a>(
+    archive: &'a ZipArchive<impl ReaderAt>,
+    entry: &ZipFileHeaderRecord,
+    inflater: &mut Inflater<'a>,
+    json: &mut Vec<u8>,
+) -> Result<()> {
     let content = archive.get_entry(entry.wayfinder()).map_err(unreadable)?;
-    let plain: Box<dyn Read> = match entry.compression_method() {
-        CompressionMethod::DEFLATE => Box::new(DeflateDecoder::new(content.reader())),
-        CompressionMethod::STORE => Box::new(content.reader()),
+    let plain: &mut dyn Read = match entry.compression_method() {
+        CompressionMethod::DEFLATE => {
+            inflater.reset(Box::new(content.reader()));
+            inflater
+        }
+        CompressionMethod::STORE => &mut content.reader(),
         _ => return Err(unreadable("it is neither stored nor deflated")),
     };
     json.clear();
