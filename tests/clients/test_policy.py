@@ -32,9 +32,10 @@ LOCKING: list[type[LockingClient]] = [
     composer.Composer,
 ]
 RESOLVING: list[type[Client]] = [*LOCKING, maven.Gradle, nuget.Dotnet, conda.Micromamba, helm.Helm]
-# These check a lockfile against the index and never ask for the file, so they are never told the reason.
+# These check a lockfile against the index and report only that the version is not in it.
 WITHOUT_REASON: dict[type[LockingClient], str] = {
     pypi.Pip: "No matching distribution found for six==1.17.0",
+    npm.Pnpm: "ms@2.1.3 could not be checked",
     rubygems.Bundler2: "kettle (1.1.0)",
     rubygems.Bundler4: "kettle (1.1.0)",
 }
