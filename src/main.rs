@@ -15,6 +15,7 @@ mod ecosystems;
 #[cfg(test)]
 mod fuzz;
 mod http;
+mod json;
 mod lockfile;
 mod mcp;
 mod ops;
@@ -23,6 +24,7 @@ mod problem;
 mod projects;
 mod proxy;
 mod server;
+mod sorting;
 mod store;
 mod sync;
 mod sys;

@@ -125,16 +125,21 @@ impl Drop for Share<'_> {
     }
 }
 
+/// Starts a named thread that nobody waits for.
+pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
+    // Boxed, so that the binary holds the code that starts a thread once.
+    thread::Builder::new().name(name.into()).spawn(Box::new(work) as Job).map(drop)
+}
+
 /// Starts a named thread that runs `step` for ever. A step does its own waiting.
 pub fn repeat(name: &str, mut step: impl FnMut() + Send + 'static) -> std::io::Result<()> {
-    let forever = move || {
+    spawn(name, move || {
         loop {
             if contain(&mut step).is_err() {
                 thread::sleep(Duration::from_secs(1));
             }
         }
-    };
-    thread::Builder::new().name(name.into()).spawn(forever).map(drop)
+    })
 }
 
 /// Runs `work` on every item, on up to `threads` threads at once.
@@ -142,7 +147,10 @@ pub fn in_parallel<T: Send>(threads: usize, items: Vec<T>, work: impl Fn(T) + Sy
     let helpers = threads.min(items.len()).saturating_sub(1);
     let items = Lock::new(items.into_iter());
     let next = || items.lock().next();
-    let drain = || std::iter::from_fn(next).for_each(&work);
+    with_helpers(helpers, &|| std::iter::from_fn(next).for_each(&work));
+}
+
+fn with_helpers(helpers: usize, drain: &(dyn Fn() + Sync)) {
     thread::scope(|scope| {
         for _ in 0..helpers {
             // With no thread to be had, this one does the work alone.
@@ -236,7 +244,7 @@ impl Pool {
                 }
             }
         };
-        thread::Builder::new().name(self.name.into()).spawn(serve).ok()?;
+        spawn(self.name, serve).ok()?;
         workers.count += 1;
         Some(sender)
     }

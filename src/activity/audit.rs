@@ -5,6 +5,7 @@ use crate::clock::{self, HOUR, Time};
 use crate::database::Sql;
 use crate::digest::Digest;
 use crate::problem::Result;
+use crate::sorting::Arrange;
 use rusqlite::{Connection, params};
 use std::collections::HashMap;
 
@@ -65,7 +66,7 @@ impl Activity {
         if decisions.is_empty() {
             return Ok(());
         }
-        decisions.sort_by_key(|(_, decision)| decision.first);
+        decisions.arrange_by_key(|(_, decision)| decision.first);
         let written = self
             .audit_database
             .write(|sql| decisions.iter().try_for_each(|(key, decision)| insert(sql, decision, "", Some(*key))));

@@ -5,6 +5,7 @@ use super::{Activity, Client, Event, SameSubject, Tally};
 use crate::clock::{self, DAY, MINUTE, Time};
 use crate::database::Sql;
 use crate::problem::Result;
+use crate::sorting::Arrange;
 use rusqlite::{Connection, params};
 use std::collections::HashMap;
 use std::time::Duration;
@@ -143,7 +144,7 @@ fn write_fetches(sql: &Connection, tallies: &Tallies) -> Result<()> {
     let mut fetches: Vec<_> =
         tallies.iter().filter(|((subject, _), tally)| tally.downloads > 0 && is_release(&subject.0)).collect();
     // In the table's order, each page is read and written once.
-    fetches.sort_unstable_by_key(|((subject, _), _)| (subject.0.ecosystem, &subject.0.package));
+    fetches.arrange_by_key(|((subject, _), _)| (subject.0.ecosystem, &subject.0.package));
     let mut upsert = sql.prepare_cached(
         "INSERT INTO fetches VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
          ON CONFLICT DO UPDATE SET last_at = max(last_at, ?8), downloads = downloads + ?9",

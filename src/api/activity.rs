@@ -5,9 +5,9 @@ use super::csv::Csv;
 use super::{Call, Route, ok};
 use crate::clock::{self, DAY, Time};
 use crate::http::Reply;
+use crate::json::json;
 use crate::ops::{audit, dashboard, logs};
 use crate::problem::{Problem, Result};
-use serde_json::json;
 
 pub const ROUTES: &[Route] = &[
     Route::get("admin/logs", Read, |call| ok(logs::list(call.app, log_filter(call)?, call.paging()?)?)),

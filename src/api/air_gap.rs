@@ -4,12 +4,13 @@ use super::Access::{OnBox, Read, Write};
 use super::{Call, Route, ok, warmup::MAX_BODY};
 use crate::clock;
 use crate::http::Reply;
+use crate::json::json;
 use crate::ops::bundles::{self, Export, keys};
 use crate::ops::warmup::{self, wanted};
 use crate::problem::Result;
 use crate::store::Wanted;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use std::path::PathBuf;
 
 pub const ROUTES: &[Route] = &[

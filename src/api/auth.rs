@@ -4,9 +4,9 @@ use super::Access::{Public, Read};
 use super::{Call, Route, ok};
 use crate::accounts::Credential;
 use crate::http::Reply;
+use crate::json::json;
 use crate::problem::{Problem, Result};
 use serde::Deserialize;
-use serde_json::json;
 
 pub const ROUTES: &[Route] = &[
     Route::post("auth/login", Public, log_in),

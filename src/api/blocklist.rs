@@ -5,11 +5,11 @@ use super::quarantine::{listing, retain_wanted};
 use super::{Call, Route, ok, reply};
 use crate::ecosystems;
 use crate::http::Reply;
+use crate::json::json;
 use crate::ops::advisories;
 use crate::ops::blocklist::{self, Sync};
 use crate::problem::Result;
 use serde::Deserialize;
-use serde_json::json;
 use std::path::PathBuf;
 
 pub const ROUTES: &[Route] = &[

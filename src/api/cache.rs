@@ -4,10 +4,10 @@ use super::Access::{Read, Write};
 use super::{Call, Route, ok};
 use crate::ecosystems;
 use crate::http::Reply;
+use crate::json::json;
 use crate::ops::cache::{self, Filter, cleanup, indexes, packages};
 use crate::problem::Result;
 use serde::Deserialize;
-use serde_json::json;
 
 pub const ROUTES: &[Route] = &[
     Route::get("admin/cache", Read, |call| ok(cache::list(call.app, filter(call)?, call.paging()?)?)),

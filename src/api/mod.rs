@@ -31,11 +31,11 @@ pub use mcp::screen as screen_for_mcp;
 pub use route::{Access, Route};
 
 use crate::http::{Reply, Request};
+use crate::json::json;
 use crate::ops::{App, follow};
 use crate::problem::{Problem, Result};
 use call::Input;
 use serde::Serialize;
-use serde_json::json;
 use std::net::IpAddr;
 use std::sync::Arc;
 

@@ -3,10 +3,11 @@
 use super::Access::{Read, Write};
 use super::{Call, Route, ok, reply};
 use crate::http::Reply;
+use crate::json::json;
 use crate::problem::Result;
 use crate::projects::{self, Filter, Packages, Project, sbom};
 use crate::{clock, ecosystems};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 pub const ROUTES: &[Route] = &[
     Route::get("admin/projects", Read, list),

@@ -6,6 +6,7 @@ use crate::clock;
 use crate::config::Moment;
 use crate::ecosystems;
 use crate::http::Reply;
+use crate::json::json;
 use crate::ops::advisories;
 use crate::ops::quarantine::{self, EventFilter};
 use crate::policy::ExceptionKind::{self, Approval, Override};
@@ -13,7 +14,7 @@ use crate::policy::{Exception, fold};
 use crate::problem::{Problem, Result};
 use crate::store::Sighting;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 pub const ROUTES: &[Route] = &[
     Route::get("admin/quarantine/held", Read, held),

@@ -4,12 +4,13 @@ use super::Access::{Read, Write};
 use super::{Call, Route, ok, reply};
 use crate::ecosystems;
 use crate::http::Reply;
+use crate::json::json;
 use crate::ops::explain::{self, Reach};
 use crate::ops::readiness;
 use crate::policy::{Action, Rule};
 use crate::problem::{Problem, Result};
 use serde::Deserialize;
-use serde_json::{Map, json};
+use serde_json::Map;
 
 pub const ROUTES: &[Route] = &[
     Route::get("admin/rules", Read, list),

@@ -3,9 +3,9 @@
 use super::Access::Public;
 use super::{Call, Route, ok};
 use crate::http::Reply;
+use crate::json::json;
 use crate::ops::{first_run, setup};
 use crate::problem::{Problem, Result};
-use serde_json::json;
 
 pub const ROUTES: &[Route] = &[
     Route::get("setup/status", Public, status),

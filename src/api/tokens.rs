@@ -3,8 +3,8 @@
 use super::Access::{Read, Write};
 use super::{Call, Route, ok, reply};
 use crate::http::Reply;
+use crate::json::json;
 use crate::problem::Result;
-use serde_json::json;
 
 pub const ROUTES: &[Route] = &[
     Route::get("admin/tokens", Read, |call| ok(call.app.accounts.tokens()?)),

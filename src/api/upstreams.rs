@@ -3,9 +3,9 @@
 use super::Access::{Read, Write};
 use super::{Call, Route, ok, reply};
 use crate::http::Reply;
+use crate::json::json;
 use crate::ops::upstreams;
 use crate::problem::Result;
-use serde_json::json;
 
 pub const ROUTES: &[Route] = &[
     Route::get("admin/upstreams", Read, |call| ok(upstreams::list(call.app, !call.caller.can_write())?)),

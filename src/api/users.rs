@@ -4,10 +4,10 @@ use super::Access::{OnBox, Read, Write};
 use super::{Call, Route, ok, reply};
 use crate::accounts::UserChange;
 use crate::http::Reply;
+use crate::json::json;
 use crate::ops::first_run;
 use crate::problem::Result;
 use serde::Deserialize;
-use serde_json::json;
 
 pub const ROUTES: &[Route] = &[
     Route::get("admin/users", Read, |call| ok(call.app.accounts.users()?)),

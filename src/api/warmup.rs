@@ -4,11 +4,11 @@ use super::Access::{Read, Write};
 use super::{Call, Route, ok, reply};
 use crate::ecosystems;
 use crate::http::Reply;
+use crate::json::json;
 use crate::ops::warmup::jobs::{self, Job};
 use crate::problem::{Problem, Result};
 use crate::sync::Lock;
 use serde::Deserialize;
-use serde_json::json;
 use std::sync::Arc;
 
 /// For a body with lockfiles in it.

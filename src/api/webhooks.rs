@@ -3,9 +3,9 @@
 use super::Access::{Read, Write};
 use super::{Call, Route, ok, reply};
 use crate::http::Reply;
+use crate::json::json;
 use crate::ops::alerts;
 use crate::problem::Result;
-use serde_json::json;
 
 pub const ROUTES: &[Route] = &[
     Route::get("admin/webhooks", Read, list),

@@ -2,9 +2,10 @@
 
 use super::{FORMAT, FORMAT_VERSION, damaged};
 use crate::digest::{Digest, hex, unhex};
+use crate::json::json;
 use crate::problem::{Problem, Result};
 use ring::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 pub struct SigningKey(Ed25519KeyPair);
 

@@ -4,9 +4,10 @@ use super::remote::Remote;
 use super::{Arguments, Command, print};
 use crate::config::BaseUrl;
 use crate::ecosystems::{self, Ecosystem};
+use crate::json::json;
 use crate::ops::prompts::{main_setup, main_url};
 use crate::problem::{Problem, Result};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 use std::process::ExitCode;
 
 pub const COMMAND: Command = Command {

@@ -3,9 +3,9 @@
 use super::{Arguments, Command, print};
 use crate::config::{self, Config};
 use crate::ecosystems;
+use crate::json::json;
 use crate::ops::{backup, doctor::size};
 use crate::problem::{Problem, Result};
-use serde_json::json;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 

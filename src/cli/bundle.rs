@@ -3,9 +3,10 @@
 use super::warmup::{number, read_lockfiles, text, wheel_flags};
 use super::{Arguments, Command, local, print};
 use crate::config::Config;
+use crate::json::json;
 use crate::ops::doctor::size;
 use crate::problem::{Context, Problem, Result};
-use serde_json::{Value, json};
+use serde_json::Value;
 use std::process::ExitCode;
 
 pub const COMMAND: Command = Command {

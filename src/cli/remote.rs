@@ -83,14 +83,15 @@ impl Remote {
         let body = body.map(Value::to_string).unwrap_or_default();
         let call = move || -> Result<_, String> {
             let call = Call { method, target: &target, headers: &headers, body: body.as_bytes() };
-            let response = upstream.call(call).map_err(|problem| upstream.health().error.unwrap_or(problem.message))?;
+            let response =
+                upstream.call(call).map_err(|problem| upstream.health().error.unwrap_or(problem.to_string()))?;
             let mut text = String::new();
             response.body.take(MAX_REPLY).read_to_string(&mut text).map_err(|error| error.to_string())?;
             Ok((response.status, text))
         };
         // An upstream's timeouts apply to each read, so a deadline for the whole takes a thread.
         let (sender, answer) = mpsc::channel();
-        std::thread::Builder::new().spawn(move || sender.send(call()))?;
+        crate::sync::spawn("call", move || drop(sender.send(call())))?;
         let answer = answer.recv_timeout(self.patience).unwrap_or_else(|_| Err("it did not answer in time".into()));
         answer.map_err(Problem::unavailable).context(format_args!("cannot reach Depsilo at {}", self.url.as_str()))
     }

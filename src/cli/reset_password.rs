@@ -1,9 +1,9 @@
 //! `depsilo reset-password`: the way back in, from the box itself.
 
 use super::{Arguments, Command, local, print};
+use crate::json::json;
 use crate::ops::first_run;
 use crate::problem::{Context, Problem, Result};
-use serde_json::json;
 use std::process::ExitCode;
 
 pub const COMMAND: Command = Command {

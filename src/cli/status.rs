@@ -2,9 +2,10 @@
 
 use super::remote::Remote;
 use super::{Arguments, Command, print, printable};
+use crate::json::json;
 use crate::ops::doctor::size;
 use crate::problem::Result;
-use serde_json::{Value, json};
+use serde_json::Value;
 use std::process::ExitCode;
 use std::time::Duration;
 

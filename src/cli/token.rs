@@ -1,8 +1,9 @@
 //! `depsilo token`: API tokens, from the box itself.
 
 use super::{Arguments, Command, local, print};
+use crate::json::json;
 use crate::problem::{Problem, Result};
-use serde_json::{Value, json};
+use serde_json::Value;
 use std::process::ExitCode;
 
 pub const COMMAND: Command = Command {

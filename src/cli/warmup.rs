@@ -3,10 +3,11 @@
 use super::local::Local;
 use super::remote::{Remote, variable};
 use super::{Arguments, Command, print};
+use crate::json::json;
 use crate::lockfile;
 use crate::ops::doctor::size;
 use crate::problem::{Context, Problem, Result};
-use serde_json::{Value, json};
+use serde_json::Value;
 use std::fs::File;
 use std::io::{IsTerminal, Read};
 use std::process::ExitCode;

@@ -8,7 +8,7 @@ pub use damage::{Depth, NO_TABLES, inspect, move_files, wait_for_alarm, with_suf
 
 use crate::problem::{Context, Problem, Result};
 use crate::sync::Lock;
-use rusqlite::{Connection, OpenFlags, OptionalExtension, Params, Row, TransactionBehavior};
+use rusqlite::{CachedStatement, Connection, OpenFlags, OptionalExtension, Params, Row, Rows, TransactionBehavior};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
@@ -42,6 +42,29 @@ struct Readers {
     idle: Vec<Connection>,
     /// Counts the files that have been at the path, so that a reader of an earlier one is not used again.
     generation: u32,
+}
+
+type Work<'a> = &'a mut dyn FnMut(&Connection) -> Result<()>;
+
+/// Passes any closure off as `Work`, so that the code around a query is compiled once and not once per query.
+struct Once<F, T> {
+    work: Option<F>,
+    outcome: Option<T>,
+}
+
+impl<F: FnOnce(&Connection) -> Result<T>, T> Once<F, T> {
+    fn new(work: F) -> Self {
+        Self { work: Some(work), outcome: None }
+    }
+
+    fn run(&mut self, sql: &Connection) -> Result<()> {
+        self.outcome = self.work.take().map(|work| work(sql)).transpose()?;
+        Ok(())
+    }
+
+    fn outcome(self) -> T {
+        self.outcome.expect("the work ran and succeeded")
+    }
 }
 
 impl Database {
@@ -81,6 +104,12 @@ impl Database {
     }
 
     pub fn read<T>(&self, query: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        let mut query = Once::new(query);
+        self.with_reader(&mut |sql| query.run(sql)).map(|()| query.outcome())
+    }
+
+    #[inline(never)]
+    fn with_reader(&self, query: Work) -> Result<()> {
         let (reader, generation) = self.watching(self.reader())?;
         let result = query(&reader);
         let mut readers = self.readers.lock();
@@ -97,6 +126,12 @@ impl Database {
 
     /// Runs `change` as one transaction. It must not wait on the network.
     pub fn write<T>(&self, change: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        let mut change = Once::new(change);
+        self.with_writer(&mut |sql| change.run(sql)).map(|()| change.outcome())
+    }
+
+    #[inline(never)]
+    fn with_writer(&self, change: Work) -> Result<()> {
         self.exclusively(|writer| transact(writer, change))
     }
 
@@ -194,7 +229,7 @@ pub trait Sql {
 
 impl Sql for Connection {
     fn run(&self, statement: &str, values: impl Params) -> Result<usize> {
-        Ok(self.prepare_cached(statement)?.execute(values)?)
+        Ok(prepared(self, statement)?.execute(values)?)
     }
 
     fn row<T>(
@@ -203,17 +238,32 @@ impl Sql for Connection {
         values: impl Params,
         read: impl FnOnce(&Row) -> rusqlite::Result<T>,
     ) -> Result<Option<T>> {
-        Ok(self.prepare_cached(query)?.query_row(values, read).optional()?)
+        Ok(prepared(self, query)?.query_row(values, read).optional()?)
     }
 
     fn rows<T>(
         &self,
         query: &str,
         values: impl Params,
-        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+        mut read: impl FnMut(&Row) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
-        Ok(self.prepare_cached(query)?.query_map(values, read)?.collect::<rusqlite::Result<_>>()?)
+        let mut found = Vec::new();
+        each_row(prepared(self, query)?.query(values)?, &mut |row| read(row).map(|item| found.push(item)))?;
+        Ok(found)
     }
+}
+
+#[inline(never)]
+fn prepared<'a>(sql: &'a Connection, statement: &str) -> Result<CachedStatement<'a>> {
+    Ok(sql.prepare_cached(statement)?)
+}
+
+#[inline(never)]
+fn each_row(mut rows: Rows, visit: &mut dyn FnMut(&Row) -> rusqlite::Result<()>) -> Result<()> {
+    while let Some(row) = rows.next()? {
+        visit(row)?;
+    }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ use super::*;
 use crate::clock::parse_time;
 use crate::digest::Algorithm;
 use crate::http::encode_segment;
-use serde_json::json;
+use crate::json::json;
 
 pub struct Cargo;
 
@@ -64,7 +64,7 @@ impl Adapter for Cargo {
             return Ok(resource);
         };
         let config = sources.read(&Resource::index(UPSTREAM_CONFIG).text("application/json"));
-        let config = config.map_err(|problem| Problem::unavailable(problem.message))?;
+        let config = config.map_err(Problem::unavailable)?;
         let mut template = download_template(&config)?;
         if !template.contains('{') {
             template = format!("{}/{{crate}}/{{version}}/download", template.trim_end_matches('/'));

@@ -11,6 +11,8 @@ use std::io::{self, Read, Write};
 const WINDOW: usize = 128 * 1024;
 const MAX_VALUE: usize = 32 << 20;
 
+type Member<'f, 'a> = dyn FnMut(&mut JsonStream<'a>, &str) -> Result<()> + 'f;
+
 pub struct JsonStream<'a> {
     reader: Box<dyn Read + 'a>,
     buffer: Vec<u8>,
@@ -20,19 +22,27 @@ pub struct JsonStream<'a> {
 
 impl<'a> JsonStream<'a> {
     /// Walks a document that is one object. `member` must consume each value, with `value`, `members` or `items`.
-    pub fn document(reader: impl Read + 'a, member: impl FnMut(&mut Self, &str) -> Result<()>) -> Result<()> {
-        let mut stream = Self { reader: Box::new(reader), buffer: Vec::new(), position: 0, is_exhausted: false };
+    pub fn document(reader: impl Read + 'a, mut member: impl FnMut(&mut Self, &str) -> Result<()>) -> Result<()> {
+        Self::walk(Box::new(reader), &mut member)
+    }
+
+    fn walk(reader: Box<dyn Read + 'a>, member: &mut Member<'_, 'a>) -> Result<()> {
+        let mut stream = Self { reader, buffer: Vec::new(), position: 0, is_exhausted: false };
         stream.read_more()?;
         if stream.buffer.starts_with("\u{feff}".as_bytes()) {
             stream.position = 3;
         }
-        stream.members(member)?;
+        stream.object(member)?;
         stream.peek()?.map_or(Ok(()), |_| Err(malformed("text follows the document")))
     }
 
     /// Walks the object that comes next. A `null` counts as empty.
     pub fn members(&mut self, mut member: impl FnMut(&mut Self, &str) -> Result<()>) -> Result<()> {
-        self.sequence(b'{', b'}', |stream| {
+        self.object(&mut member)
+    }
+
+    fn object(&mut self, member: &mut Member<'_, 'a>) -> Result<()> {
+        self.sequence(b'{', b'}', &mut |stream| {
             let name: String = serde_json::from_str(stream.value()?).map_err(malformed)?;
             stream.expect(b':')?;
             member(stream, &name)
@@ -40,8 +50,8 @@ impl<'a> JsonStream<'a> {
     }
 
     /// Walks the array that comes next. A `null` counts as empty.
-    pub fn items(&mut self, item: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
-        self.sequence(b'[', b']', item)
+    pub fn items(&mut self, mut item: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
+        self.sequence(b'[', b']', &mut item)
     }
 
     /// The text of the value that comes next.
@@ -73,7 +83,7 @@ impl<'a> JsonStream<'a> {
         self.value().map(drop)
     }
 
-    fn sequence(&mut self, open: u8, close: u8, mut element: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
+    fn sequence(&mut self, open: u8, close: u8, element: &mut dyn FnMut(&mut Self) -> Result<()>) -> Result<()> {
         if self.peek()? == Some(b'n') {
             return self.skip();
         }

@@ -10,8 +10,9 @@ use super::*;
 use crate::clock::{Time, parse_time};
 use crate::digest::Algorithm;
 use crate::http::{encode_path, encode_segment};
+use crate::json::json;
 use crate::upstream::Target;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 use std::collections::{HashMap, HashSet};
 
 pub struct Npm;

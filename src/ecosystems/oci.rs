@@ -8,8 +8,9 @@
 
 use super::*;
 use crate::digest::Digest;
+use crate::json::json;
 use crate::upstream::Target;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 pub struct Oci;
 
@@ -220,7 +221,7 @@ fn read_manifest(document: &Document) -> Result<Value> {
     if document.body.length().is_none_or(|length| length > MAX_MANIFEST) {
         return Err(Problem::malformed(format_args!("the manifest is over {MAX_MANIFEST} bytes")));
     }
-    let manifest = serde_json::from_reader::<_, Value>(document.reader()).ok();
+    let manifest = std::io::read_to_string(document.reader()).ok().and_then(|text| text.parse::<Value>().ok());
     let manifest = manifest.filter(|fields| fields["schemaVersion"].is_number() || fields["mediaType"].is_string());
     manifest.ok_or(Problem::malformed("not an image manifest"))
 }

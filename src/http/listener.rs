@@ -96,7 +96,7 @@ impl Serving {
                 }
             }
         };
-        std::thread::Builder::new().name("front".into()).spawn(front).map(drop)
+        crate::sync::spawn("front", front)
     }
 
     fn take_requests(self: &Arc<Self>, server: &tiny_http::Server) {

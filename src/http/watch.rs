@@ -1,6 +1,7 @@
 //! The watch over connections: tiny_http has no timeouts and no limit on the size of a request's head.
 
 use super::connections::{Connection, Connections, Stage};
+use crate::sorting::Arrange;
 use crate::sys::{self, Ending};
 use socket2::Socket;
 use std::time::{Duration, Instant};
@@ -57,7 +58,7 @@ impl Watch {
         drop(table);
         let surplus = (sockets.len() - closing.len()).saturating_sub(self.capacity);
         if surplus > 0 {
-            idle.sort_unstable_by_key(|(since, _)| *since);
+            idle.arrange_by_key(|(since, _)| *since);
             closing.extend(idle.iter().take(surplus).map(|(_, socket)| (*socket, Ending::Close)));
         }
         for (socket, ending) in closing {

@@ -24,6 +24,7 @@ mod uv;
 mod yaml;
 mod yarn;
 
+use crate::sorting::Arrange;
 use std::fmt;
 
 use percent_encoding::percent_decode_str;
@@ -120,7 +121,7 @@ fn read(file_name: &str, text: &str) -> Result<Lockfile, Fault> {
     }
     let mut lockfile = Lockfile::default();
     format::reader(file_name, text)?(text, &mut lockfile)?;
-    lockfile.packages.sort();
+    lockfile.packages.arrange();
     // One package can be listed at several places in a tree, and not always with its hash.
     lockfile.packages.dedup_by(|next, kept| {
         let is_same = (&next.name, &next.version, &next.artifact) == (&kept.name, &kept.version, &kept.artifact);
@@ -129,7 +130,7 @@ fn read(file_name: &str, text: &str) -> Result<Lockfile, Fault> {
         }
         next == kept
     });
-    lockfile.skipped.sort();
+    lockfile.skipped.arrange();
     lockfile.skipped.dedup();
     Ok(lockfile)
 }
@@ -165,7 +166,7 @@ impl Lockfile {
             Artifact::Conda { channel, subdir, file } => check_path("location", &format!("{channel}/{subdir}/{file}"))?,
             Artifact::Release | Artifact::GoMod | Artifact::Image { .. } => {}
         }
-        hashes.sort();
+        hashes.arrange();
         hashes.dedup();
         self.packages.push(Locked { ecosystem, name: name.to_owned(), version: version.to_owned(), artifact, hashes });
         Ok(())

@@ -3,9 +3,10 @@
 use super::rpc::{self, Call, Family, Fault, HANDSHAKE_VERSIONS, INVALID_PARAMS};
 use super::{Context, tools};
 use crate::VERSION;
+use crate::json::json;
 use crate::ops::{discover, prompts, status};
 use crate::problem::Problem;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 const INSTRUCTIONS: &str = "Depsilo is this network's caching package mirror. Every tool is read-only. Use \
     depsilo_configure to point a package manager at it, and depsilo_recent to see why an install failed. When a \

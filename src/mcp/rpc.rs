@@ -4,8 +4,9 @@
 //! request names its revision in `_meta` and repeats itself in headers.
 
 use crate::http::Headers;
+use crate::json::json;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
-use serde_json::{Value, json};
+use serde_json::Value;
 use std::fmt::Display;
 
 /// Oldest first. They sort as text.

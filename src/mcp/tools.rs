@@ -3,10 +3,11 @@
 use super::Context;
 use super::rpc::{Fault, INVALID_PARAMS};
 use crate::ecosystems;
+use crate::json::json;
 use crate::ops::explain::{Reach, explain};
 use crate::ops::{cache, doctor, logs, setup, status};
 use crate::problem::{Problem, Result};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 struct Tool {
     name: &'static str,
@@ -153,8 +154,8 @@ pub fn call(context: &Context, name: &str, arguments: &Value) -> Result<Value, F
 }
 
 fn failure(problem: Problem) -> Value {
-    let error = [("error".into(), Value::from(problem.message)), ("code".into(), problem.code.into())];
-    error.into_iter().chain(problem.fields).collect()
+    let error = [("error".into(), Value::from(problem.to_string())), ("code".into(), problem.code.clone().into())];
+    error.into_iter().chain(problem.fields.clone()).collect()
 }
 
 fn diagnose(context: &Context, arguments: &Arguments) -> Result<Value> {

@@ -4,9 +4,10 @@ use super::App;
 use super::logs::EXPORTED_ROWS;
 use super::paging::{Paging, Select, containing, rows_by_id};
 use crate::clock::{Time, rfc3339};
+use crate::json::json;
 use crate::problem::Result;
 use rusqlite::{Connection, Row};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 #[derive(Clone, Copy, Default)]
 pub struct Filter<'a> {

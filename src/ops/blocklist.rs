@@ -5,10 +5,11 @@ use crate::activity::AuditRecord;
 use crate::clock::{self, MINUTE, Time};
 use crate::config::Moment;
 use crate::ecosystems::{self, Ecosystem};
+use crate::json::json;
 use crate::policy::osv::{Feed, Merged, Source};
 use crate::problem::{Context, Problem, Result};
 use crate::sync::{Budget, Share};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 use std::collections::HashSet;
 use std::fs::File;
 use std::path::Path;
@@ -68,8 +69,8 @@ impl Sync {
 
     pub fn start(self, app: &Arc<App>) -> Result<()> {
         let app = app.clone();
-        let work = move || self.run(&app).inspect_err(|problem| log::warn!("{problem}"));
-        Ok(std::thread::Builder::new().name("blocklist".into()).spawn(work).map(drop)?)
+        let work = move || drop(self.run(&app).inspect_err(|problem| log::warn!("{problem}")));
+        Ok(crate::sync::spawn("blocklist", work)?)
     }
 
     /// Returns the number of records that changed. One ecosystem's failure does not stop the others.
@@ -162,6 +163,6 @@ pub fn status(app: &App) -> Result<Value> {
         "running": TURN.is_in_use(),
         "sync_interval_seconds": settings.sync_interval.0,
         "next_sync_at": next.map(|time| Moment(time.max(clock::now()))),
-        "cannot_sync": source(app).err().map(|problem| problem.message),
+        "cannot_sync": source(app).err().map(|problem| problem.to_string()),
     }))
 }

@@ -5,9 +5,11 @@ use super::{App, status};
 use crate::activity::{PERIOD, Totals};
 use crate::clock::{self, DAY, HOUR, Time, rfc3339};
 use crate::database::Sql;
+use crate::json::json;
 use crate::problem::{Problem, Result};
+use crate::sorting::Arrange;
 use rusqlite::Row;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 const LONGEST_RANGE: i64 = 366 * DAY;
 
@@ -43,7 +45,7 @@ pub fn bandwidth(app: &App, range: Option<&str>) -> Result<Value> {
     let by = |column: &str| -> Result<Vec<Value>> {
         let mut groups = grouped::<String>(app, "daily_traffic", column, start)?;
         groups.retain(|(name, _)| !name.is_empty());
-        groups.sort_by_key(|(_, totals)| std::cmp::Reverse(totals.bytes_served));
+        groups.arrange_by_key(|(_, totals)| std::cmp::Reverse(totals.bytes_served));
         Ok(groups.into_iter().map(|(name, totals)| labelled(json!({ column: name }), totals)).collect())
     };
     let whole = grouped::<String>(app, "daily_traffic", "''", start)?.pop().unwrap_or_default().1;

@@ -1,9 +1,10 @@
 //! What this server offers and where, for a program that knows only its address.
 
 use super::{App, status};
+use crate::json::json;
 use crate::problem::Result;
 use crate::{COMMIT, VERSION};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 /// The revision of MCP that a client gets when it asks for none.
 pub const MCP_PROTOCOL: &str = "2024-11-05";

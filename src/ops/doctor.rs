@@ -7,11 +7,12 @@ use super::{App, policy_checks, readiness, status};
 use crate::VERSION;
 use crate::clock::{self, HOUR, Time};
 use crate::config::Cache;
+use crate::json::json;
 use crate::problem::Result;
 use crate::sys::DiskSpace;
 use crate::upstream::Upstream;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 use std::fmt::Display;
 
 type Examination = fn(&App) -> Result<Vec<Check>>;

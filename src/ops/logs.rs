@@ -9,10 +9,12 @@ use crate::clock::{Time, rfc3339};
 use crate::database::Sql;
 use crate::ecosystems::{self, Ecosystem};
 use crate::http::RequestId;
+use crate::json::json;
 use crate::problem::{Problem, Result};
+use crate::sorting::Arrange;
 use rusqlite::{Connection, Row};
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 /// How many of the latest rows a filter with no index reads.
 const SEARCHED_ROWS: i64 = 50_000;
@@ -263,7 +265,7 @@ fn merged(sql: &Connection, mut all: Select, ecosystems: &[&str], results: &[&st
         let run = all.clone().with("ecosystem = ?", Some(ecosystem.to_string()));
         ids.extend(run.with("result = ?", Some(result.to_string())).ids(sql, limit, 0)?);
     }
-    ids.sort_unstable_by(|a, b| b.cmp(a));
+    ids.arrange_by(|a, b| b.cmp(a));
     ids.truncate(limit as usize);
     Ok(ids)
 }

@@ -1,11 +1,12 @@
 //! Pages of long lists, at a cost that does not grow with the list.
 
 use crate::database::Sql;
+use crate::json::json;
 use crate::problem::Result;
 use rusqlite::types::Value as SqlValue;
 use rusqlite::{Connection, Row, params_from_iter};
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 const DEFAULT_SIZE: i64 = 20;
 const MAX_SIZE: i64 = 200;

@@ -83,7 +83,7 @@ fn keep_up(app: &App, role: &Role, peer: &Upstream, fitted_to: &mut Weak<Reposit
         _ => {}
     }
     contact.answered_at = result.is_ok().then(clock::now).or(contact.answered_at);
-    contact.failure = result.err().map(|problem| problem.message);
+    contact.failure = result.err().map(|problem| problem.to_string());
 }
 
 /// Takes the last answer in again when this server's repositories have changed, since its meaning depends on them.

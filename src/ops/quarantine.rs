@@ -4,12 +4,14 @@ use super::App;
 use crate::clock;
 use crate::config::{Moment, Undated};
 use crate::database::Sql;
+use crate::json::json;
 use crate::policy::{Cause, Dating};
 use crate::problem::Result;
 use crate::proxy::{Reach, Visit};
+use crate::sorting::Arrange;
 use rusqlite::Row;
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use std::collections::HashSet;
 use std::sync::OnceLock;
 
@@ -63,7 +65,7 @@ pub fn held(app: &App) -> Result<Vec<HeldRelease>> {
             }
         }
     }
-    held.sort_by_key(|release| std::cmp::Reverse((release.attempts, release.published_at.map(|moment| moment.0))));
+    held.arrange_by_key(|release| std::cmp::Reverse((release.attempts, release.published_at.map(|moment| moment.0))));
     Ok(held)
 }
 

@@ -3,8 +3,9 @@
 use super::App;
 use crate::clock;
 use crate::database::Sql;
+use crate::json::json;
 use crate::problem::Result;
-use serde_json::{Value, json};
+use serde_json::Value;
 use std::io::Write;
 
 pub fn check_databases(app: &App) -> Result<()> {

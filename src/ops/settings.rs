@@ -6,10 +6,11 @@ use super::App;
 use crate::config::{Config, Override, Source, flatten_settings};
 use crate::database::{Database, Sql};
 use crate::ecosystems;
+use crate::json::json;
 use crate::problem::{Context, Problem, Result};
 use crate::sync::Lock;
 use rusqlite::Row;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 use std::collections::BTreeMap;
 
 const MIGRATIONS: &[&str] = &["CREATE TABLE settings (key TEXT PRIMARY KEY, json TEXT NOT NULL) WITHOUT ROWID"];

@@ -2,8 +2,10 @@
 
 use super::App;
 use crate::ecosystems::{self, Endpoint};
+use crate::json::json;
 use crate::problem::Result;
-use serde_json::{Value, json};
+use crate::sorting::Arrange;
+use serde_json::Value;
 
 /// Every ecosystem that a client can be set up for, in use or not, with the names of its repositories.
 pub fn catalogue(app: &App) -> Result<Value> {
@@ -11,7 +13,7 @@ pub fn catalogue(app: &App) -> Result<Value> {
     let items = ecosystems::ALL.iter().map(|ecosystem| {
         let about = ecosystem.about();
         let mut own: Vec<_> = repositories.all().iter().filter(|it| it.ecosystem.about().name == about.name).collect();
-        own.sort_by_key(|repository| repository.upstreams.is_empty());
+        own.arrange_by_key(|repository| repository.upstreams.is_empty());
         json!({
             "name": about.name,
             "title": about.title,

@@ -3,10 +3,11 @@
 use super::{App, readiness};
 use crate::activity::{PERIOD, Totals};
 use crate::clock::{self, DAY, Time};
+use crate::json::json;
 use crate::problem::Result;
 use crate::upstream::Upstream;
 use crate::{VERSION, ecosystems};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 /// An upstream that averages this long to the head of a reply counts as slow.
 pub(super) const SLOW_MS: f64 = 150.0;

@@ -25,6 +25,7 @@ use crate::database::Database;
 use crate::digest::Digest;
 use crate::ecosystems::Ecosystem;
 use crate::problem::{Problem, Result};
+use crate::sorting::Arrange;
 use crate::sync::{Current, Epoch, Lock, Mark};
 use rules::Matcher;
 use std::collections::BTreeMap;
@@ -156,7 +157,7 @@ impl Book {
     pub fn rules_for(&self, ecosystem: Ecosystem, package: &str) -> Vec<Arc<Matcher>> {
         let name = fold(ecosystem, package);
         let mut rules: Vec<_> = self.matchers.iter().filter(|rule| rule.names(ecosystem, &name)).cloned().collect();
-        rules.sort_by_key(|matcher| std::cmp::Reverse((matcher.specificity(), matcher.denies())));
+        rules.arrange_by_key(|matcher| std::cmp::Reverse((matcher.specificity(), matcher.denies())));
         rules
     }
 

@@ -3,11 +3,12 @@
 //! A mirror sees which releases were fetched, not why, so the list is flat and claims no licence.
 
 use super::{Project, Used};
+use crate::json::json;
 use crate::problem::{Problem, Result};
 use crate::{VERSION, clock, digest, ecosystems};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::Value;
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
 use std::collections::BTreeMap;
 
 const ESCAPED_IN_PURL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~').remove(b':');

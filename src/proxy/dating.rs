@@ -78,6 +78,6 @@ impl Visit {
     fn failed(&self, problem: Problem, first_seen: Option<clock::Time>) -> Dating {
         // The next client may have better luck.
         self.expire_at(clock::now());
-        Dating::Failed { cause: problem.message, first_seen }
+        Dating::Failed { cause: problem.to_string(), first_seen }
     }
 }

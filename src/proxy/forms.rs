@@ -89,7 +89,7 @@ struct Chunks<'a>(&'a mut dyn FnMut(Vec<u8>) -> Result<()>);
 
 impl Write for Chunks<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0(bytes.into()).map(|()| bytes.len()).map_err(|problem| io::Error::other(problem.message))
+        self.0(bytes.into()).map(|()| bytes.len()).map_err(|problem| io::Error::other(problem.to_string()))
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -4,6 +4,7 @@ use crate::config::{UpstreamConfig, UpstreamSource};
 use crate::ecosystems::{self, Ecosystem, Place};
 use crate::http::CleanPath;
 use crate::problem::{Problem, Result};
+use crate::sorting::Arrange;
 use crate::store::Layout;
 use crate::upstream::Upstream;
 use std::sync::Arc;
@@ -67,7 +68,7 @@ impl Repository {
     /// The upstreams in the order to ask them: those that have just failed come last.
     pub(super) fn mirrors(&self) -> Result<Vec<&Arc<Upstream>>> {
         let mut mirrors: Vec<_> = self.upstreams.iter().collect();
-        mirrors.sort_by_key(|upstream| upstream.health().failed_lately());
+        mirrors.arrange_by_key(|upstream| upstream.health().failed_lately());
         if mirrors.is_empty() {
             return Err(Problem::unavailable(format_args!("{} has no upstream; {}", self.name, self.remedy())));
         }
@@ -90,7 +91,7 @@ pub struct Repositories(Vec<Arc<Repository>>);
 impl Repositories {
     /// Every ecosystem has its main repository, with or without an upstream.
     pub(super) fn new(mut configs: Vec<UpstreamConfig>, imported: &[Layout], previous: &Self) -> Self {
-        configs.sort_by_key(|config| config.priority);
+        configs.arrange_by_key(|config| config.priority);
         let mut repositories = Vec::new();
         for ecosystem in ecosystems::ALL {
             let about = ecosystem.about();

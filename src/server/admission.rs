@@ -1,9 +1,9 @@
 //! Which token a package request carries, and the refusal of one that must carry a token and does not.
 
 use crate::http::Request;
+use crate::json::json;
 use crate::ops::App;
 use crate::problem::{Problem, Result};
-use serde_json::json;
 
 const REMEDY: &str = "this mirror needs a valid Depsilo API token, as a Bearer token or as the password";
 

@@ -1,9 +1,9 @@
 //! `/health`, `/live` and `/ready`.
 
 use crate::http::Reply;
+use crate::json::json;
 use crate::ops::{App, readiness};
 use crate::{VERSION, clock};
-use serde_json::json;
 
 pub fn live(app: &App) -> Reply {
     let body = json!({ "status": "healthy", "version": VERSION, "uptime": clock::span(app.uptime_seconds()) });

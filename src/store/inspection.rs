@@ -5,6 +5,7 @@ use crate::clock;
 use crate::database::Sql;
 use crate::digest::Digest;
 use crate::problem::{Context, Result};
+use crate::sorting::Arrange;
 use crate::sync::{Lock, in_parallel};
 use serde::Serialize;
 use std::fs::{self, File};
@@ -78,7 +79,7 @@ impl Store {
             *if fault? == Fault::Missing { &mut report.missing } else { &mut report.damaged } += 1;
             bad.push(digest);
         }
-        bad.sort();
+        bad.arrange();
         Ok(bad)
     }
 

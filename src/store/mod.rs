@@ -18,7 +18,6 @@ mod wanted;
 pub use blobs::{Blob, Blobs, Draft, Sealed};
 pub use bucket::{Bucket, Faults};
 pub use entries::{Class, Entry};
-pub use eviction::{Removed, Usage};
 pub use facts::{Fact, Release};
 pub use forms::Form;
 pub use merge::{IMPORTED, Layout, MergeRules, Merged, Staging};

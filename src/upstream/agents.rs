@@ -2,6 +2,7 @@
 
 use super::guard::Guard;
 use crate::config::{Secret, UpstreamConfig};
+use crate::sorting::Arrange;
 use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::Duration;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
@@ -101,7 +102,7 @@ static ROOTS: LazyLock<RootCerts> = LazyLock::new(|| {
     if std::env::var_os("SSL_CERT_FILE").is_some() {
         // The variable would otherwise replace the system's certificates, and with them every public upstream.
         found.extend(rustls_native_certs::load_certs_from_paths(None, Some("/etc/ssl/certs".as_ref())).certs);
-        found.sort_by(|a, b| a.cmp(b));
+        found.arrange_by(|a, b| a.cmp(b));
         found.dedup();
     }
     let certificates: Vec<_> = found.iter().map(|der| Certificate::from_der(der).to_owned()).collect();

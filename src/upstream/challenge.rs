@@ -48,7 +48,8 @@ impl Upstream {
             401 | 403 => return Ok(None),
             status => return Err(format!("its token service answered {status}")),
         }
-        let reply: Value = serde_json::from_reader(response.body.take(MAX_REPLY)).unwrap_or_default();
+        let text = std::io::read_to_string(response.body.take(MAX_REPLY)).unwrap_or_default();
+        let reply: Value = serde_json::from_str(&text).unwrap_or_default();
         let token = ["token", "access_token"].iter().find_map(|name| reply[name].as_str().filter(|t| !t.is_empty()));
         Ok(Some(format!("Bearer {}", token.ok_or("its token service gave no token")?)))
     }

@@ -134,12 +134,12 @@ impl Webhooks {
 
 /// No cause repeats the URL or the receiver's reply, which may echo it.
 fn send(webhook: &Webhook, body: &str) -> Result<(), Failure> {
-    let receiver = webhook.receiver().map_err(|problem| Failure { cause: problem.message, may_pass: false })?;
+    let receiver = webhook.receiver().map_err(|problem| Failure { cause: problem.to_string(), may_pass: false })?;
     let (target, receiver) = (Target::Url(receiver.url.to_string()), Upstream::new(receiver, ""));
     let headers = Headers::default().with("Content-Type", "application/json");
     let response = receiver.call(Call { method: "POST", target: &target, headers: &headers, body: body.as_bytes() });
     let response = response
-        .map_err(|problem| Failure { cause: receiver.health().error.unwrap_or(problem.message), may_pass: true })?;
+        .map_err(|problem| Failure { cause: receiver.health().error.unwrap_or(problem.to_string()), may_pass: true })?;
     let (status, mut reply) = (response.status, Vec::new());
     if !(200..300).contains(&status) {
         return Err(Failure { cause: format!("it answered {status}"), may_pass: status >= 500 || status == 408 });

@@ -1,7 +1,8 @@
 //! What a webhook is told, in the form that its platform reads.
 
 use crate::clock::{self, Time};
-use serde_json::{Value, json};
+use crate::json::json;
+use serde_json::Value;
 
 /// Below the shortest limit among the platforms, WeCom's 2,048 bytes.
 const MAX_TEXT_BYTES: usize = 1500;

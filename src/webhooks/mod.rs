@@ -8,9 +8,10 @@ pub use message::{AUDITED, Alert, DISK_HIGH, Kind, UPSTREAM_DOWN};
 use crate::clock::{self, Time, rfc3339};
 use crate::config::{Events, Secret, UpstreamConfig, WebhookSettings};
 use crate::database::{Database, Sql};
+use crate::json::json;
 use crate::problem::{Context, Problem, Result};
 use rusqlite::{Connection, Row, params};
-use serde_json::{Value, json};
+use serde_json::Value;
 use std::sync::Arc;
 
 const PLATFORMS: [&str; 5] = ["generic", "slack", "dingtalk", "wecom", "feishu"];

@@ -68,7 +68,8 @@ fn a_slow_upstream_does_not_hold_up_an_index_that_has_a_copy() {
 #[test]
 fn a_clock_set_back_expires_an_index() {
     let world = world_with_kettle();
-    (world.get("/npm/kettle"), world.get("/npm/kettle").is(200, "hit"));
+    world.get("/npm/kettle");
+    world.get("/npm/kettle").is(200, "hit");
     world.advance_clock(-1000 * INDEX_TTL);
     world.get("/npm/kettle").is(200, "revalidated");
 }
@@ -247,7 +248,8 @@ fn a_damaged_or_missing_blob_is_fetched_again() {
     let (mut world, content) = (World::start(), noise(7, MB));
     let (wheel, _) = world.upstream.publish_wheel("frail", &content);
     let blob = world.blob_of(&content);
-    (world.get(&wheel), world.get(&wheel));
+    world.get(&wheel);
+    world.get(&wheel);
     for damage in [Some(noise(8, MB)), Some(noise(7, 10)), None] {
         damage.map_or_else(|| std::fs::remove_file(&blob), |bytes| std::fs::write(&blob, bytes)).unwrap();
         world.get(&wheel).is(200, "miss").has_body(&content);

@@ -3,6 +3,7 @@
 use crate::clock::Time;
 use crate::ecosystems::Document;
 use crate::problem::{Problem, Result};
+use crate::sorting::Arrange;
 use crate::version::Order;
 use std::ops::Range;
 
@@ -47,7 +48,7 @@ impl Metadata {
                 None => (element.whole, ""),
             }));
         }
-        edits.sort_by_key(|(span, _)| span.start);
+        edits.arrange_by_key(|(span, _)| span.start);
         let (mut xml, mut position) = (Vec::new(), 0);
         for (span, text) in edits {
             xml.extend(self.xml.get(position..span.start).unwrap_or_default());

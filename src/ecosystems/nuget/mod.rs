@@ -12,7 +12,8 @@ mod tests;
 
 use super::*;
 use crate::clock::Time;
-use serde_json::{Value, json};
+use crate::json::json;
+use serde_json::Value;
 use services::{FLAT, REGISTRATION, SEARCH, SERVICE_INDEX, VULNERABILITIES};
 use std::collections::HashMap;
 

@@ -8,11 +8,12 @@ use super::{json_index, normal_version, url};
 use crate::clock::{Time, parse_time};
 use crate::ecosystems::json::{Joined, Object};
 use crate::ecosystems::{Document, Release, Resource, Sources, View, is_segment};
+use crate::json::json;
 use crate::problem::{IfFound, Problem, Result};
 use crate::upstream::Target;
 use crate::version::Order;
+use serde_json::Value;
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
 use std::collections::HashMap;
 use std::io::Write;
 
@@ -147,7 +148,7 @@ fn each_page(
     pages.iter().try_for_each(|page| match apart(id, page) {
         Some(page) => {
             // The package exists, so a page that is gone must not read as a 404.
-            let page = sources.read(&page).map_err(|problem| Problem::unavailable(problem.message))?;
+            let page = sources.read(&page).map_err(Problem::unavailable)?;
             visit(&items(&page.small_text()?)?)
         }
         None => visit(&inner(page).unwrap_or_default()),

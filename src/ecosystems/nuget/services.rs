@@ -2,9 +2,10 @@
 
 use crate::ecosystems::{Document, Resource, Sources};
 use crate::http::encode_path;
+use crate::json::json;
 use crate::problem::{Problem, Result};
 use crate::upstream::Target;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 pub const SERVICE_INDEX: &str = "v3/index.json";
 pub const FLAT: &str = "v3/flatcontainer/";
@@ -52,7 +53,7 @@ pub fn for_clients(index: &Document, base: &str) -> Result<Value> {
 /// Where the upstream keeps one of our keys. `None` when it lacks that service.
 pub fn target(key: &str, sources: &dyn Sources) -> Result<Option<Target>> {
     // Without it nothing is known to be absent.
-    let index = sources.read(&index()).map_err(|problem| Problem::unavailable(problem.message))?;
+    let index = sources.read(&index()).map_err(Problem::unavailable)?;
     let upstream = index.small_json()?;
     Ok(SERVICES.iter().find_map(|(path, types)| {
         let (rest, address) = (key.strip_prefix(path)?, address(&upstream, types)?);

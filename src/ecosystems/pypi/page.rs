@@ -7,9 +7,10 @@ use crate::clock::parse_time;
 use crate::digest::{Algorithm, Checksum};
 use crate::ecosystems::json::{Joined, JsonStream, Object};
 use crate::ecosystems::{Document, Release, Resource, View};
+use crate::json::json;
 use crate::problem::{Problem, Result};
 use percent_encoding::percent_decode_str;
-use serde_json::{Value, json};
+use serde_json::Value;
 use std::collections::HashSet;
 use std::io::Write;
 

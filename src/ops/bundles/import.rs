@@ -8,6 +8,7 @@ use crate::activity::AuditRecord;
 use crate::bundle::{self, Manifest, PublicKey, Reader, Record, Totals};
 use crate::config::Mode;
 use crate::database::Sql;
+use crate::json::json;
 use crate::ops::{App, upstreams};
 use crate::policy::Objection;
 use crate::problem::{Context, Problem, Result};
@@ -15,7 +16,7 @@ use crate::store::{Blob, Entry, Fact, Layout, MergeRules, Merged, Staging, Store
 use crate::sync::Lock;
 use crate::{clock, ecosystems};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 use std::path::{Path, PathBuf};
 
 const ENTRIES_PER_TRANSACTION: usize = 4096;

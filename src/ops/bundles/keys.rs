@@ -2,10 +2,11 @@
 
 use crate::bundle::{PublicKey, SigningKey};
 use crate::database::Sql;
+use crate::json::json;
 use crate::ops::App;
 use crate::problem::{Problem, Result};
 use crate::{clock, digest};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 pub(super) const MIGRATIONS: &[&str] = &[
     "CREATE TABLE signing_key (seed BLOB NOT NULL);

@@ -13,9 +13,10 @@ use super::doctor::{Check, Level};
 use crate::bundle::PartsReader;
 use crate::clock;
 use crate::database::Sql;
+use crate::json::json;
 use crate::problem::{Context, Problem, Result};
 use crate::sys;
-use serde_json::{Value, json};
+use serde_json::Value;
 use std::path::Path;
 
 /// In the catalogue, since it describes what that holds.

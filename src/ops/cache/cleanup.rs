@@ -6,12 +6,13 @@ use super::{cached, index_ttl};
 use crate::clock::{self, MINUTE, Time, rfc3339};
 use crate::database::Sql;
 use crate::digest;
+use crate::json::json;
 use crate::ops::App;
 use crate::ops::paging::Paging;
 use crate::problem::{Problem, Result};
 use crate::sync::Lock;
 use rusqlite::Row;
-use serde_json::{Value, json};
+use serde_json::Value;
 use std::collections::HashSet;
 
 const MAX_PLANNED: i64 = 5000;

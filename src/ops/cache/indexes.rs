@@ -4,13 +4,14 @@ use super::{Cached, ENTRY_BY_ID, Filter, index_ttl, no_such_entry};
 use crate::clock::{self, Time, rfc3339};
 use crate::database::Sql;
 use crate::http::{Headers, encode_path};
+use crate::json::json;
 use crate::ops::App;
 use crate::ops::paging::{Paging, Select, rows_by_id};
 use crate::problem::{Problem, Result};
 use crate::proxy::Visit;
 use crate::store::{Class, Entry};
 use rusqlite::Row;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 /// The most recently confirmed first. `status` is `fresh` or `stale`.
 pub fn list(app: &App, filter: Filter, status: Option<&str>, paging: Paging) -> Result<Value> {

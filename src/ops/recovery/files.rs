@@ -4,6 +4,7 @@ use crate::clock;
 use crate::config::Config;
 use crate::database::{Depth, inspect, move_files, with_suffix, write_checked};
 use crate::problem::{Context, Result};
+use crate::sorting::Arrange;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -130,7 +131,7 @@ fn make_way(path: &Path) -> Result<PathBuf> {
     let stem = format!("{}.damaged-", name_of(path));
     let number = |file: fs::DirEntry| file.file_name().to_str()?.strip_prefix(&stem)?.parse::<u32>().ok();
     let mut numbers: Vec<_> = fs::read_dir(folder)?.flatten().filter_map(number).collect();
-    numbers.sort_unstable();
+    numbers.arrange();
     for old in numbers.iter().rev().skip(KEPT_ASIDE - 1) {
         for suffix in ["", "-wal", "-shm"] {
             let _ = fs::remove_file(folder.join(format!("{stem}{old}{suffix}")));

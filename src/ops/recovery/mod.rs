@@ -55,7 +55,7 @@ impl App {
         Ok(sync::repeat("recovery", move || {
             database::wait_for_alarm(rest);
             let started = Instant::now();
-            let failure = app.look_after_databases().err().map(|problem| problem.message);
+            let failure = app.look_after_databases().err().map(|problem| problem.to_string());
             if let Some(failure) = failure.as_ref().filter(|_| failure != last_failure) {
                 log::error!("cannot look after the databases: {failure}");
             }

@@ -6,13 +6,14 @@ use crate::config::{Secret, UpstreamConfig, UpstreamSource};
 use crate::database::Sql;
 use crate::ecosystems;
 use crate::http::Headers;
+use crate::json::json;
 use crate::ops::App;
 use crate::problem::{Problem, Result};
 use crate::upstream::{Call, Target, Upstream};
 use rusqlite::{Connection, params};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde_json::{Value, json};
+use serde_json::Value;
 use std::sync::Arc;
 use std::time::Instant;
 use url::Url;
@@ -58,7 +59,8 @@ impl UpstreamFields {
     /// `old` is what this replaces.
     pub fn settle(self, old: Option<&UpstreamConfig>) -> Result<UpstreamConfig> {
         let invalid = |rule: String| Problem::new(422, "INVALID_UPSTREAM", rule);
-        let ecosystem = ecosystems::named(&self.adapter_type).map_err(|problem| invalid(problem.message))?.about().name;
+        let ecosystem =
+            ecosystems::named(&self.adapter_type).map_err(|problem| invalid(problem.to_string()))?.about().name;
         let repository = format!("{ecosystem}/{}", self.repository.trim().trim_matches('/'));
         let mut new =
             UpstreamConfig::new(repository.trim_end_matches('/'), self.name.trim(), &self.url).map_err(invalid)?;
@@ -136,7 +138,7 @@ pub fn check(app: &App, id: i64) -> Result<Value> {
     let error = match upstream.call(Call::get(&Target::Path(String::new()), &Headers::default())) {
         Ok(response) if matches!(response.status, 401 | 407 | 500..) => Some(upstream.refusal(&response).message),
         Ok(_) => None,
-        Err(problem) => Some(problem.message),
+        Err(problem) => Some(problem.to_string()),
     };
     let check = json!({
         "healthy": error.is_none(),

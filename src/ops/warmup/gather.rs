@@ -9,6 +9,7 @@ use crate::lockfile::Artifact;
 use crate::ops::App;
 use crate::problem::{IfFound, Problem, Result};
 use crate::proxy::{Repository, Visit};
+use crate::sorting::Arrange;
 use crate::store::{Blob, Class};
 use crate::sync::{Lock, in_parallel};
 use std::fs::File;
@@ -51,7 +52,7 @@ pub fn gather(app: &App, task: &Task, options: &Options, is_cancelled: &(dyn Fn(
             Ok(()) => {
                 let mut gathered = std::mem::take(&mut *gatherer.gathered.lock());
                 gathered.entries = gatherer.visit.trail();
-                gathered.entries.sort();
+                gathered.entries.arrange();
                 gathered.entries.dedup();
                 return Ok(gathered);
             }

@@ -2,6 +2,7 @@
 
 use crate::digest::Digest;
 use crate::problem::{Problem, Result};
+use crate::sorting::Arrange;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use flate2::read::DeflateDecoder;
 use rawzip::{CompressionMethod, ZipArchive};
@@ -35,7 +36,7 @@ pub fn of_zip(file: File) -> Result<String> {
 }
 
 fn of_files(mut files: Vec<(String, Digest)>) -> String {
-    files.sort();
+    files.arrange();
     let summary: String = files.iter().map(|(name, digest)| format!("{digest}  {name}\n")).collect();
     format!("h1:{}", BASE64_STANDARD.encode(Digest::of(summary).0))
 }

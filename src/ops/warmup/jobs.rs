@@ -6,11 +6,12 @@ use super::plan::{self, Options, Plan, Request, Skipped, Task};
 use crate::clock::{self, DAY, Time};
 use crate::database::Sql;
 use crate::digest;
+use crate::json::json;
 use crate::ops::App;
 use crate::problem::{Problem, Result, contain};
 use crate::sync::{Lock, in_parallel};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 use std::sync::Arc;
 
 const KEPT_JOBS: i64 = 32;
@@ -143,7 +144,7 @@ fn launch(app: &Arc<App>, Plan { tasks, skipped, options }: Plan, owner: Option<
 
     let job = Arc::new(Lock::new(job));
     let (own_app, own_job) = (app.clone(), job.clone());
-    std::thread::Builder::new().name("warmup".into()).spawn(move || run(&own_app, &own_job))?;
+    crate::sync::spawn("warmup", move || run(&own_app, &own_job))?;
     *running = Some(job);
     Ok(json!({ "message": "warmup started", "packages": count, "job_id": id, "status": Status::Queued }))
 }
@@ -243,7 +244,7 @@ impl Job {
                 item.entries = entries;
             }
             Err(problem) if problem.code == "CANCELLED" => item.status = Status::Cancelled,
-            Err(problem) => (item.status, item.detail) = (Status::Failed, Some(problem.message)),
+            Err(problem) => (item.status, item.detail) = (Status::Failed, Some(problem.to_string())),
         }
         self.updated_at = clock::now();
     }

@@ -3,6 +3,7 @@
 use super::plan::{Goal, Task};
 use crate::http::{CleanPath, encode_path};
 use crate::problem::{Problem, Result};
+use crate::sorting::Arrange;
 use crate::store::Wanted;
 
 const HEADING: &str = "# Depsilo wanted list";
@@ -10,7 +11,7 @@ const HEADING: &str = "# Depsilo wanted list";
 pub fn write(wanted: &[Wanted]) -> String {
     let mut lines: Vec<_> =
         wanted.iter().map(|wanted| format!("{} /{}\n", wanted.repository, path_of(wanted))).collect();
-    lines.sort();
+    lines.arrange();
     format!("{HEADING}\n# On a connected box: depsilo warmup --from THIS_FILE\n{}", lines.concat())
 }
 
