@@ -7,6 +7,8 @@ use std::fmt;
 pub type Result<T, E = Problem> = std::result::Result<T, E>;
 
 pub const DB_DAMAGED: &str = "DB_DAMAGED";
+/// The field for an upstream's unexpected status.
+pub const UPSTREAM_STATUS: &str = "upstream_status";
 
 #[derive(Clone, Debug)]
 pub struct Problem {
@@ -66,6 +68,12 @@ impl Problem {
 
     pub fn is_not_found(&self) -> bool {
         self.status == 404
+    }
+
+    /// Whether asking again may help, as against an upstream that lacks, declines or garbles what was asked for.
+    pub fn is_outage(&self) -> bool {
+        let is_declined = self.fields.iter().any(|(name, value)| name == UPSTREAM_STATUS && value.as_u64() < Some(500));
+        !is_declined && matches!(&*self.code, "UPSTREAM_UNAVAILABLE" | "UPSTREAM_RATE_LIMITED" | "SERVER_BUSY")
     }
 
     pub fn to_json(&self) -> Value {

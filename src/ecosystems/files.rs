@@ -22,10 +22,12 @@ impl Adapter for Files {
     }
 
     fn describe(&self, ask: &Ask) -> Option<Route> {
-        let segments = ask.path.segments();
+        // In a key, `?` starts the query.
+        let path = Some(ask.path.joined()).filter(|path| !path.is_empty() && !path.contains('?'))?;
+        let segments: Vec<_> = path.split('/').collect();
         let (_, folders) = segments.split_last()?;
         let is_version = |text: &&&str| text.trim_start_matches('v').starts_with(|c: char| c.is_ascii_digit());
-        let path = ask.path.joined() + if ask.path.ends_in_slash { "/" } else { "" };
+        let path = path.clone() + if ask.path.ends_in_slash { "/" } else { "" };
         let file = Resource::new(Class::Replaceable, Target::with_query(path.clone(), ask.query).to_string());
         let file = file.at(Target::with_query(encode_path(&path), ask.query).to_string()).in_both_spellings();
         let package = if ask.place.name.is_empty() { "files" } else { &ask.place.name };

@@ -47,7 +47,9 @@ impl Adapter for HuggingFace {
             let (repo, revision, path) = split_file(&segments)?;
             return Some(repo.file(revision, &path).into());
         };
-        if rest.iter().any(|segment| segment.starts_with("xet-") && segment.ends_with("-token")) {
+        // The Hub's redirects to `resolve-cache` are followed here, so to a client it is only a way round policy.
+        let is_xet = |segment: &&str| segment.starts_with("xet-") && segment.ends_with("-token");
+        if rest.iter().any(is_xet) || rest.first().is_some_and(|first| first.starts_with("resolve-cache")) {
             return None;
         }
         let cached = || match rest {
@@ -235,9 +237,17 @@ fn split_file<'a>(segments: &'a [&'a str]) -> Option<(Repo<'a>, &'a str, String)
     }
 }
 
+/// Some of a repository's routes lead to its content, so each is judged as that repository.
 fn forward(ask: &Ask) -> Route {
     let path: Vec<_> = ask.path.segments().into_iter().map(encode_segment).collect();
-    Route::Forward(Target::with_query(path.join("/"), ask.query))
+    let (target, key) = (Target::with_query(path.join("/"), ask.query), ask.path.joined());
+    let segments: Vec<_> = key.split('/').collect();
+    let repo = match &segments[..] {
+        [_, kind, rest @ ..] if KINDS.contains(kind) => Repo::split(kind, rest, &["parquet", "paths-info"]),
+        _ => None,
+    };
+    let Some((repo, _)) = repo else { return Route::Forward(target) };
+    Route::ForwardLocated(Resource::index(&key).at(target.to_string()).of(HuggingFace.normalize(&repo.path()), ""))
 }
 
 fn is_commit(revision: &str) -> bool {

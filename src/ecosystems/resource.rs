@@ -36,7 +36,7 @@ pub enum Route {
     Cached(Resource),
     /// Passed to the upstream each time.
     Forward(Target),
-    /// Passed on each time, to the place that `locate` finds for it.
+    /// Judged by policy and passed on each time, to the place that `locate` finds for it.
     ForwardLocated(Resource),
     /// Answered by the adapter itself.
     Local(Reply),

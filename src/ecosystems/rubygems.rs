@@ -71,7 +71,7 @@ impl Adapter for RubyGems {
                 listed = listed.max(release.published.filter(|_| release.version == version))
             })?;
         }
-        Ok(listed.or_else(|| dates(package, sources).get(version).copied()))
+        Ok(if listed.is_some() { listed } else { dates(package, sources)?.get(version).copied() })
     }
 
     fn promised_checksum(&self, _: &Resource, headers: &Headers) -> Option<Checksum> {
@@ -96,7 +96,7 @@ impl Adapter for RubyGems {
 
     fn render(&self, index: &Resource, document: &Document, view: &dyn View, out: &mut dyn Write) -> Result<Headers> {
         let is_filtered = !index.package.is_empty() && view.restricts();
-        let dates = LazyCell::new(|| dates(&index.package, view));
+        let dates = LazyCell::new(|| dates(&index.package, view).unwrap_or_default());
         let (mut md5, mut sha256) = (Hasher::new(Algorithm::Md5), Hasher::new(Algorithm::Sha256));
         document.each_line(|line| {
             if let Some(mut release) = is_filtered.then(|| parse_line(&index.package, line)).flatten() {
@@ -159,14 +159,18 @@ fn history(name: &str) -> Option<Resource> {
     is_name(name).then(|| Resource::index(format!("api/v1/versions/{name}.json")).of(name, "").text("application/json"))
 }
 
-/// When each version last gained a file, for servers whose `info` has no dates. Many have no such list either.
-fn dates(name: &str, sources: &dyn Sources) -> HashMap<String, Time> {
-    let text = history(name).and_then(|history| sources.read(&history).ok()?.small_text().ok()).unwrap_or_default();
+/// When each version last gained a file, for servers whose `info` has no dates. Many have no such list either,
+/// but an outage must not pass for that: it would let a young version through.
+fn dates(name: &str, sources: &dyn Sources) -> Result<HashMap<String, Time>> {
+    let text = match history(name).map(|history| sources.read(&history)) {
+        Some(Err(problem)) if problem.is_outage() => return Err(problem),
+        list => list.and_then(|list| list.ok()?.small_text().ok()).unwrap_or_default(),
+    };
     let files: Vec<Object> = serde_json::from_str(&text).unwrap_or_default();
     let dated = |file: &Object| Some((file.text("number")?, parse_time(file.get("created_at")?)?));
     let mut dates: Vec<_> = files.iter().filter_map(dated).collect();
     dates.sort();
-    dates.into_iter().collect()
+    Ok(dates.into_iter().collect())
 }
 
 fn stem_of(key: &str) -> Option<&str> {

@@ -42,8 +42,9 @@ fn is_unchanged(request: &Request, headers: &Headers) -> bool {
         let own = headers.get("ETag").map(weak);
         return tags.split(',').any(|tag| tag.trim() == "*" || Some(weak(tag)) == own);
     }
+    // Only the same date will do: content can go back to an earlier state, as when an exception to policy ends.
     let since = request.header("If-Modified-Since").and_then(parse_http_date);
-    since.is_some_and(|since| headers.get("Last-Modified").and_then(parse_http_date).is_some_and(|own| own <= since))
+    since.is_some() && since == headers.get("Last-Modified").and_then(parse_http_date)
 }
 
 fn weak(tag: &str) -> &str {

@@ -66,7 +66,11 @@ impl Fetch {
         }
         // The index's link may have expired, or belong to a mirror that is down.
         self.visit.distrusts_copies = true;
-        let moved = (!is_settled && resource.listed_in.is_some()).then(|| self.locate(&resource).ok()?).flatten();
+        let moved = match (!is_settled && resource.listed_in.is_some()).then(|| self.locate(&resource)) {
+            // With no link to try, only the index could say that the file is absent.
+            Some(Err(problem)) if located.from.is_empty() => return Err(problem),
+            moved => moved.and_then(|moved| moved.ok()?),
+        };
         match moved.filter(|moved| *moved != located).map_or(first, |moved| self.ask_mirrors(&moved, copy.as_ref()))? {
             Answer::Found(held) => Ok(*held),
             Answer::Absent { upstream, headers } => self.keep_absence(&resource, &upstream, headers, copy),
@@ -114,7 +118,11 @@ impl Fetch {
                     }
                 }
             }
-            let Some(failure) = failure else {
+            // A fallback may lag or hold only a part. Its 404 does not undo what a mirror before it has given.
+            let mut before = self.visit.repository.upstream_names().take_while(|name| *name != upstream.name());
+            let giver = copy.filter(|copy| resource.class == Class::Index && before.any(|name| name == copy.upstream));
+            let doubt = |copy: &Entry| upstream.failure(format_args!("it lacks what {} gave", copy.upstream));
+            let Some(failure) = failure.or_else(|| giver.map(doubt)) else {
                 return Ok(Answer::Absent { upstream: upstream.name().into(), headers });
             };
             first_failure = first_failure.or(Some(failure));

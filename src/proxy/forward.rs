@@ -15,13 +15,13 @@ const PASSED_DOWN: [&str; 2] = ["Content-Type", "Content-Encoding"];
 
 impl Visit {
     /// A failure stays a failure: an empty 200 from an audit would read as "no vulnerabilities".
-    pub(super) fn forward(&self, request: &mut Request, target: &Target) -> Result<Reply> {
+    pub(super) fn forward(&self, request: &mut Request, package: &str, target: &Target) -> Result<Reply> {
         let body = request.body(MAX_REQUEST)?;
         self.require_network()?;
         let mut headers = request.headers().collect::<Headers>().only(&PASSED_UP);
         self.chain.sign(&mut headers);
         let mut failure = None;
-        for upstream in self.mirrors("")? {
+        for upstream in self.mirrors(package)? {
             let mut headers = headers.clone();
             // Where clients have accounts of their own, an arbitrary route must not speak for the server's.
             let is_anonymous =

@@ -30,7 +30,8 @@ impl Visit {
             return Err(problem);
         };
         let is_withheld = problem.code == DENIED || problem.code == "NOT_FOUND";
-        let Some(credentials) = self.own_credentials(request, upstream).filter(|_| is_withheld) else {
+        let may_ask = is_withheld && self.admits(&resource.package, upstream.name());
+        let Some(credentials) = self.own_credentials(request, upstream).filter(|_| may_ask) else {
             return Err(problem);
         };
         let mut headers = Headers::default().with("Authorization", credentials).with("Accept-Encoding", "identity");

@@ -127,6 +127,10 @@ impl Visit {
     fn answer(&self, request: &mut Request, path: &CleanPath, account: &mut Account) -> Result<Reply> {
         self.engine.check_halt()?;
         self.chain.check()?;
+        // A parent is asked by key, in which it would start the query and so name another file.
+        if self.repository.has_parent() && path.joined().contains('?') {
+            return Err(Problem::bad_request("the path holds an encoded `?`"));
+        }
         let adapter = self.repository.ecosystem;
         let accept = request.header("Accept").unwrap_or("*/*");
         let ask = Ask {
@@ -148,18 +152,18 @@ impl Visit {
             "POST" => adapter.describe_post(&ask).ok_or_else(read_only)?,
             _ => return Err(read_only()),
         };
+        let at_parent = self.repository.has_parent().then(|| chain::at_parent(&path.joined(), request.query()));
         match route {
             Route::Local(reply) => {
                 account.outcome = Outcome::Hit;
                 Ok(reply)
             }
-            Route::Forward(_) | Route::ForwardLocated(_) if self.repository.has_parent() => {
-                self.forward(request, &chain::at_parent(&path.joined(), request.query()))
-            }
-            Route::Forward(target) => self.forward(request, &target),
+            Route::Forward(target) => self.forward(request, "", &at_parent.unwrap_or(target)),
             Route::ForwardLocated(resource) => {
-                let located = adapter.locate(resource, self)?;
-                self.forward(request, located.from.first().ok_or_else(|| self.absent(&located))?)
+                let resource = self.settle(resource)?;
+                let located = if at_parent.is_some() { resource } else { adapter.locate(resource, self)? };
+                let target = at_parent.as_ref().or(located.from.first()).ok_or_else(|| self.absent(&located))?;
+                self.forward(request, &located.package, target)
             }
             Route::Cached(resource) => {
                 account.is_about(&resource);

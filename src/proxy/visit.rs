@@ -15,7 +15,7 @@ use crate::store::Entry;
 use crate::sync::{Lock, Mark, in_parallel};
 use crate::upstream::Target;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use url::Url;
 
 /// How long a client with an expired copy to fall back on waits for the upstream; less if that is known to be failing.
@@ -39,6 +39,9 @@ pub struct Visit {
     pub(super) sieve: Lock<Option<Sieve>>,
     /// The upstream that the package being worked on is reserved for.
     pub(super) private_source: Lock<Option<String>>,
+    /// The last failure, its key, and whether it was slow to come. One answer may need hundreds of dates, so it asks for
+    /// nothing twice, and waits out an outage only once.
+    failure: Lock<Option<(Problem, String, bool)>>,
 }
 
 /// An answer holds while all its marks are current, and no longer than `valid_until`.
@@ -87,6 +90,7 @@ impl Visit {
             client: None,
             sieve: Lock::default(),
             private_source: Lock::default(),
+            failure: Lock::default(),
         }
     }
 
@@ -189,14 +193,22 @@ impl Visit {
         copy: Option<Entry>,
         fallback: Option<Entry>,
     ) -> Result<Obtained> {
-        let fill = self.engine.fill(&self.repository, resource, copy, &self.chain);
+        let is_outage = self.repository.upstreams.iter().all(|upstream| !upstream.health().is_healthy());
+        let fill = match self.failure.lock().clone().filter(|_| self.client.is_some()) {
+            Some((problem, key, was_slow)) if key == resource.key || (was_slow && is_outage) => Err(problem),
+            _ => self.engine.fill(&self.repository, resource, copy, &self.chain),
+        };
         let Some(entry) = fallback.filter(|_| need != Need::Refresh) else {
+            let started = Instant::now();
             return Ok(match fill?.wait(need == Need::Stream && !self.is_suspect(resource)) {
                 Arrival::Begun(transfer) => Obtained::Arriving(transfer),
+                Arrival::Done(Err(problem)) if problem.status == 503 => {
+                    *self.failure.lock() = Some((problem.clone(), resource.key.clone(), started.elapsed() > PATIENCE));
+                    return Err(problem);
+                }
                 Arrival::Done(result) => Obtained::Held(result?.into()),
             });
         };
-        let is_outage = self.repository.upstreams.iter().all(|upstream| !upstream.health().is_healthy());
         let answer = fill.and_then(|fill| fill.wait_at_most(if is_outage { PATIENCE_IN_AN_OUTAGE } else { PATIENCE }));
         if let Some(refusal) = answer.as_ref().err().filter(|problem| is_refusal(problem)) {
             return Err(refusal.clone());

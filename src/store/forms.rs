@@ -7,8 +7,9 @@ use crate::digest::Digest;
 use crate::http::Headers;
 use crate::problem::Result;
 
-/// Each `Host` that clients send makes a form, so their number needs a limit.
-const FORMS_PER_ENTRY: i64 = 16;
+/// Each `Host` and project prefix makes a form, so their number needs a limit. Small ones may be many.
+const FORMS_PER_ENTRY: (u64, u64) = (16, 512);
+const FORM_BYTES_PER_ENTRY: u64 = 64 << 20;
 
 #[derive(Clone)]
 pub struct Form {
@@ -38,13 +39,14 @@ impl Store {
 
     /// Fails when the entry has been removed meanwhile.
     pub fn put_form(&self, entry: i64, variant: Digest, mut form: Form, content: Sealed) -> Result<Form> {
+        let most = (FORM_BYTES_PER_ENTRY / form.blob.size.max(1)).clamp(FORMS_PER_ENTRY.0, FORMS_PER_ENTRY.1);
         self.catalogue.write(|sql| {
             let newest = "SELECT modified_at + (digest != ?) FROM forms WHERE entry = ? ORDER BY id DESC LIMIT 1";
             form.modified_at = form.modified_at.max(sql.value(newest, (form.blob.digest, entry))?.unwrap_or(0));
             sql.run(
                 "DELETE FROM forms WHERE entry = ?1 AND (variant = ?2 OR valid_until <= ?3
                      OR id NOT IN (SELECT id FROM forms WHERE entry = ?1 ORDER BY id DESC LIMIT ?4))",
-                (entry, variant, clock::now(), FORMS_PER_ENTRY - 1),
+                (entry, variant, clock::now(), most as i64 - 1),
             )?;
             self.put_blob(sql, content)?;
             let Blob { digest, size } = form.blob;

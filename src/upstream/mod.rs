@@ -12,7 +12,7 @@ pub use target::Target;
 
 use crate::config::UpstreamConfig;
 use crate::http::Headers;
-use crate::problem::{Problem, Result};
+use crate::problem::{Problem, Result, UPSTREAM_STATUS};
 use crate::sync::Lock;
 use agents::Agents;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
@@ -144,7 +144,8 @@ impl Upstream {
         self.health.lock().failed(cause);
     }
 
-    /// Any answer is `Ok`, whatever its status. Health is noted either way.
+    /// Any answer is `Ok`, whatever its status. Health is noted either way, unless the call is to another host:
+    /// a package's author can choose a link, and must not be able to demote or pause the upstream with it.
     pub fn call(&self, call: Call) -> Result<Response> {
         if IS_OFFLINE.load(Relaxed) {
             return Err(Problem::unavailable("this server is offline"));
@@ -156,6 +157,7 @@ impl Upstream {
         let result = self.answering_challenges(call);
         let mut health = self.health.lock();
         match &result {
+            _ if call.target.url(&self.root).is_some_and(|url| !self.is_home(&url)) => {}
             Ok(response) if response.status == 429 => {
                 return Err(self.rate_limited(health.pause(response.headers.get("Retry-After"))));
             }
@@ -170,10 +172,18 @@ impl Upstream {
         Problem::unavailable(format_args!("upstream {} failed: {cause}", self.name()))
     }
 
-    /// The failure that an unexpected status means.
+    /// The failure that an unexpected status means. A 403 leaves health alone, since object stores mean absence by it.
     pub fn refusal(&self, response: &Response) -> Problem {
         let hint = if matches!(response.status, 401 | 403) { "; check its credentials" } else { "" };
-        self.failure(format_args!("it answered {}{hint}", response.status))
+        let cause = format!("it answered {}{hint}", response.status);
+        if matches!(response.status, 401 | 407) && self.is_home(&response.url) {
+            self.note_failure(&cause);
+        }
+        self.failure(cause).field(UPSTREAM_STATUS, response.status)
+    }
+
+    fn is_home(&self, url: &Url) -> bool {
+        url.origin() == self.root.origin()
     }
 
     fn rate_limited(&self, seconds: i64) -> Problem {

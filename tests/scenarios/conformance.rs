@@ -1,5 +1,6 @@
 //! What every ecosystem must do alike. An adapter joins by adding a row to `ROWS`.
 
+mod detours;
 mod quirks;
 
 use crate::harness::*;

@@ -48,7 +48,8 @@ impl Adapter for Composer {
     }
 
     fn describe(&self, ask: &Ask) -> Option<Route> {
-        let resource = match ask.path.segments()[..] {
+        let path = ask.path.joined();
+        let resource = match path.split('/').collect::<Vec<_>>()[..] {
             [ROOT] => json_index(ROOT).rendered("root"),
             ["p2", vendor, file] => {
                 let name = file.strip_suffix(".json")?;
@@ -63,7 +64,7 @@ impl Adapter for Composer {
             }
             ["search.json"] => json_index(&format!("search.json?{}", ask.query)).rendered("search"),
             ["packages", "list.json"] => json_index(format!("packages/list.json?{}", ask.query).trim_end_matches('?')),
-            ["providers", _, _] => json_index(&ask.path.joined()),
+            ["providers", _, _] => json_index(&path),
             _ => return None,
         };
         Some(resource.into())

@@ -36,13 +36,14 @@ impl Adapter for Helm {
     }
 
     fn describe(&self, ask: &Ask) -> Option<Route> {
-        let (class, name, version) = match ask.path.segments()[..] {
+        let path = ask.path.joined();
+        let (class, name, version) = match path.split('/').collect::<Vec<_>>()[..] {
             [INDEX] => return Some(index().rendered("json").into()),
             ["charts", name, version, _digest, _] => (Class::Immutable, name, version),
             ["charts", name, version, _] => (Class::Replaceable, name, version),
             _ => return None,
         };
-        let file = Resource { from: Vec::new(), ..Resource::new(class, ask.path.joined()) }.of(name, version);
+        let file = Resource { from: Vec::new(), ..Resource::new(class, &path) }.of(name, version);
         Some(if file.key.ends_with(SIGNATURE) { file } else { file.listed_in(index()) }.into())
     }
 
