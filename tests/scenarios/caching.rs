@@ -20,7 +20,9 @@ fn a_file_is_fetched_once_and_outlives_a_restart_and_an_outage() {
     for _ in 0..2 {
         world.get(TARBALL).is(200, "hit").has_body(tarball("kettle", "1.0.0"));
     }
-    assert_eq!(world.metric(r#"depsilo_requests_total{adapter_type="npm",hit="false"}"#), 1.0);
+    eventually("the miss to be counted", || {
+        (world.metric(r#"depsilo_requests_total{adapter_type="npm",hit="false"}"#) == 1.0).then_some(())
+    });
     eventually("both hits to be counted", || {
         (world.metric(r#"depsilo_requests_total{adapter_type="npm",hit="true"}"#) == 2.0).then_some(())
     });
