@@ -4,8 +4,8 @@ mod assets;
 
 use crate::digest::Digest;
 use crate::http::{Reply, Request};
-use flate2::{Compression, read::GzEncoder};
-use std::io::Read;
+use flate2::read::GzDecoder;
+use std::io;
 
 const SHELL: &str = include_str!("assets/shell.html");
 /// Below `/admin`, so that the files take no name away from repositories.
@@ -22,12 +22,12 @@ pub fn serve(request: &Request) -> Option<Reply> {
     }
     let path = request.path();
     if let Some(name) = path.strip_prefix(ASSETS_PATH) {
-        return Some(reply(request, assets::content_type(name)?, assets::named(name)?));
+        return file(request, name);
     }
     let accepts_html = request.header("Accept").is_some_and(|types| types.contains("text/html"));
     (accepts_html && is_page(path)).then(|| {
         let shell = SHELL.replace("{root}", &way_to_root(path));
-        reply(request, "text/html; charset=utf-8", &shell).header("Vary", "Accept")
+        guarded(request, Reply::bytes(200, "text/html; charset=utf-8", shell.as_str()), shell.as_bytes())
     })
 }
 
@@ -45,25 +45,25 @@ fn way_to_root(path: &str) -> String {
     format!("./{}", "../".repeat(path.matches('/').count().saturating_sub(1)))
 }
 
-/// The files are small and browsers keep them, so each is compressed when asked for and nothing stays in memory.
-fn reply(request: &Request, content_type: &str, content: &str) -> Reply {
-    let reply = if request.accepts_gzip() {
-        Reply::bytes(200, content_type, gzip(content)).header("Content-Encoding", "gzip")
-    } else {
-        Reply::bytes(200, content_type, content)
-    };
+fn file(request: &Request, name: &str) -> Option<Reply> {
+    let (content_type, packed) = (assets::content_type(name)?, assets::named(name)?);
+    if request.accepts_gzip() {
+        return Some(guarded(
+            request,
+            Reply::bytes(200, content_type, packed).header("Content-Encoding", "gzip"),
+            packed,
+        ));
+    }
+    Some(guarded(request, Reply::bytes(200, content_type, io::read_to_string(GzDecoder::new(packed)).ok()?), packed))
+}
+
+/// `content` stands for the body in its ETag.
+fn guarded(request: &Request, reply: Reply, content: &[u8]) -> Reply {
     reply
         .header("ETag", format_args!("W/\"{:016x}\"", Digest::of(content).short()))
         .header("Cache-Control", "no-cache")
-        .header("Vary", "Accept-Encoding")
+        .header("Vary", "Accept, Accept-Encoding")
         .header("Content-Security-Policy", CONTENT_SECURITY_POLICY)
         .header("Referrer-Policy", "no-referrer")
         .conditional(request)
-}
-
-fn gzip(content: &str) -> Vec<u8> {
-    let mut compressed = Vec::new();
-    let mut encoder = GzEncoder::new(content.as_bytes(), Compression::default());
-    encoder.read_to_end(&mut compressed).expect("reading from memory cannot fail");
-    compressed
 }

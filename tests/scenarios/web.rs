@@ -24,7 +24,7 @@ fn every_file_is_embedded_and_all_are_small() {
     for file in files_below(&folder).iter().filter(|file| !file.ends_with("shell.html")) {
         let path = format!("/admin/assets/{}", file.strip_prefix(&folder).unwrap().display());
         let reply = world.call("GET", &path).header("Accept-Encoding", "gzip").send();
-        assert_eq!(reply.header("Content-Encoding"), Some("gzip"), "is {path} listed in src/web/assets.rs?");
+        assert_eq!(reply.header("Content-Encoding"), Some("gzip"), "{path}");
         assert_eq!(io::read_to_string(GzDecoder::new(&reply.body[..])).unwrap(), fs::read_to_string(file).unwrap());
         total += reply.body.len();
     }
