@@ -176,3 +176,24 @@ fn the_damaged_file_is_kept_and_a_sound_start_reports_nothing() {
     world.restart(&[]);
     assert_eq!(std::fs::read(data(&world, "depsilo.db.damaged-1")).unwrap(), noise(1, PAGE));
 }
+
+#[test]
+fn a_clock_jump_loses_no_token_or_rule() {
+    const TEN_YEARS: i64 = 3650 * 24 * 60 * MINUTE;
+    let mut world = stocked();
+    let token = world.token("readonly");
+    let rule =
+        json!({ "ecosystem": "npm", "package_name": "banned", "version": "*", "action": "deny", "reason": "no" });
+    world.admin("POST", "admin/rules", rule).has_status(201);
+    world.upstream.publish_npm("teapot", &["1.0.0"]);
+    for jump in [TEN_YEARS, -2 * TEN_YEARS, TEN_YEARS] {
+        world.advance_clock(jump);
+        for _start in ["before", "after a restart"] {
+            world.get("/npm/teapot/-/teapot-1.0.0.tgz").has_body(tarball("teapot", "1.0.0"));
+            world.get("/npm/teapot").lists(&["1.0.0"]);
+            world.get("/npm/banned").has_status(403);
+            world.restart(&[]);
+        }
+    }
+    world.api(&token, "GET", "auth/me", json!(null)).has_status(200);
+}
