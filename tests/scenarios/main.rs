@@ -15,6 +15,7 @@ mod conformance;
 mod distributions;
 mod following;
 mod images;
+mod layout;
 mod listings;
 mod mcp;
 mod models;
