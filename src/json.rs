@@ -1,8 +1,9 @@
-//! `json!`, written like `serde_json`'s. A field costs one call here, where that one expands a whole map insertion.
+//! Building and reading JSON values.
 
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+/// Written like `serde_json`'s, but a field costs one call, where that one expands a whole map insertion.
 /// A field's name is a single token: a literal, a variable or an expression in brackets.
 macro_rules! json {
     (@fields $object:ident) => {};
@@ -44,6 +45,21 @@ pub fn put(object: &mut Map<String, Value>, name: &str, value: &(impl Serialize 
 #[inline(never)]
 pub fn insert(object: &mut Map<String, Value>, name: &str, value: Value) {
     object.insert(name.into(), value);
+}
+
+/// Empty unless the value is a string.
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// 0 unless the value is a whole number.
+pub fn number(value: &Value) -> u64 {
+    value.as_u64().unwrap_or_default()
+}
+
+/// None unless the value is an array.
+pub fn items(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
 }
 
 #[cfg(test)]

@@ -28,6 +28,7 @@ mod sorting;
 mod store;
 mod sync;
 mod sys;
+mod text;
 mod upstream;
 mod version;
 mod web;

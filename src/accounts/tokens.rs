@@ -5,6 +5,7 @@ use crate::clock::{self, DAY, rfc3339};
 use crate::database::Sql;
 use crate::digest::Digest;
 use crate::problem::{Problem, Result};
+use crate::text::is_label;
 use rusqlite::Row;
 use serde::{Deserialize, Serialize};
 
@@ -92,7 +93,7 @@ impl Accounts {
     /// Returns the token and its secret.
     pub fn add_token(&self, new: &NewToken, owner: Option<i64>) -> Result<(Token, String)> {
         let name = new.name.trim();
-        if !(1..=MAX_NAME).contains(&name.chars().count()) || name.contains(char::is_control) {
+        if !is_label(name, MAX_NAME) {
             return Err(Problem::bad_request(format_args!("the name needs 1 to {MAX_NAME} printable characters")));
         }
         let (secret, now) = (new_secret(TOKEN_PREFIX), clock::now());

@@ -4,6 +4,7 @@ use super::{Accounts, Caller, passwords};
 use crate::clock::{self, rfc3339};
 use crate::database::Sql;
 use crate::problem::{Problem, Result};
+use crate::text::is_made_of;
 use rusqlite::{Connection, Row};
 use serde::{Deserialize, Serialize};
 
@@ -58,8 +59,7 @@ pub struct NewUser {
 impl NewUser {
     pub fn check(&self) -> Result<()> {
         let name = &self.username;
-        let is_plain = name.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));
+        let is_plain = name.starts_with(|c: char| c.is_ascii_alphanumeric()) && is_made_of(name, "._-");
         if !is_plain || !(3..=64).contains(&name.len()) {
             return Err(Problem::bad_request(
                 "the username needs 3 to 64 letters, digits, `.`, `_` or `-`, and starts with a letter or digit",

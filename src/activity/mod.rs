@@ -117,7 +117,6 @@ struct Gathered {
     /// Never dropped: the totals and the record of who fetched what are made from these.
     tallies: HashMap<(SameSubject, Client), Tally>,
     decisions: audit::Decisions,
-    last_request: Time,
 }
 
 /// Compares by address, which spares hashing the text on every hit.
@@ -162,7 +161,6 @@ impl Activity {
             gathered.counters.len() - 1
         });
         gathered.counters[position].1.count(&event);
-        gathered.last_request = event.time;
 
         let key = (SameSubject(event.subject.clone()), event.client);
         let tally = gathered.tallies.entry(key).or_insert_with(|| Tally { first: event.time, ..Tally::default() });
@@ -191,10 +189,5 @@ impl Activity {
     /// Requests that were counted but got no row in the log.
     pub fn dropped_rows(&self) -> u64 {
         self.gathered.lock().dropped_rows
-    }
-
-    /// 0 before the first.
-    pub fn last_request(&self) -> Time {
-        self.gathered.lock().last_request
     }
 }

@@ -1,6 +1,7 @@
 //! Reads JSON bodies, with errors that name the field and never repeat its value.
 
 use crate::problem::{Problem, Result};
+use crate::text::without_bom;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -8,7 +9,7 @@ const MAX_DEPTH: usize = 32;
 
 /// An empty body reads as `{}`. Returns the body both typed and plain.
 pub(super) fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<(T, Value)> {
-    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
+    let body = without_bom(body);
     let body = if body.trim_ascii().is_empty() { b"{}" } else { body };
     let too_deep = || Problem::bad_request(format_args!("the body nests more than {MAX_DEPTH} levels deep"));
     let plain: Value = serde_json::from_slice(body).map_err(|error| match error.to_string() {

@@ -4,8 +4,9 @@ use super::{Arguments, Command, print};
 use crate::config::{self, Config};
 use crate::ecosystems;
 use crate::json::json;
-use crate::ops::{backup, doctor::size};
+use crate::ops::backup;
 use crate::problem::{Problem, Result};
+use crate::text::size;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 

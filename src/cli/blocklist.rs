@@ -1,7 +1,7 @@
 //! `depsilo blocklist`: the malware list, from the box itself.
 
 use super::{Arguments, Command, local, print};
-use crate::json::json;
+use crate::json::{items, json};
 use crate::problem::{Problem, Result};
 use serde_json::Value;
 use std::process::ExitCode;
@@ -74,10 +74,6 @@ fn exposure(exposure: &Value) -> String {
         }));
     }
     if lines.is_empty() { "Nothing that was fetched is known as malware.".into() } else { lines.join("\n") }
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }
 
 fn cell(value: &Value) -> String {

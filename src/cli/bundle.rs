@@ -1,11 +1,11 @@
 //! `depsilo bundle`: carries packages across an air gap, and wishes back.
 
-use super::warmup::{number, read_lockfiles, text, wheel_flags};
+use super::warmup::{read_lockfiles, wheel_flags};
 use super::{Arguments, Command, local, print};
 use crate::config::Config;
-use crate::json::json;
-use crate::ops::doctor::size;
+use crate::json::{items, json, number, text};
 use crate::problem::{Context, Problem, Result};
+use crate::text::size;
 use serde_json::Value;
 use std::process::ExitCode;
 
@@ -75,8 +75,7 @@ fn export(config: &Config, mut arguments: Arguments) -> Result<Outcome> {
         needs["lockfiles"] = read_lockfiles(&files)?;
     }
     let answer = local::call(config, "POST", "admin/bundles/export", &json!({ "bundle": bundle, "needs": needs }))?;
-    let parts: String =
-        answer["parts"].as_array().into_iter().flatten().map(|part| format!("\n  {}", text(part))).collect();
+    let parts: String = items(&answer["parts"]).map(|part| format!("\n  {}", text(part))).collect();
     let words = format!("Exported {}\nSigned by {}{parts}", contents(&answer), text(&answer["fingerprint"]));
     Ok((answer, words, true))
 }
@@ -114,7 +113,7 @@ fn import(config: &Config, mut arguments: Arguments) -> Result<Outcome> {
     }
     if conflicts > 0 {
         words += &format!("\n{conflicts} refused: this box knows other bytes for a file that must never change");
-        merged["conflicting"].as_array().into_iter().flatten().for_each(|name| words += &format!("\n  {}", text(name)));
+        items(&merged["conflicting"]).for_each(|name| words += &format!("\n  {}", text(name)));
     }
     Ok((answer, words, lacking + conflicts == 0))
 }
@@ -139,7 +138,7 @@ fn keys(config: &Config, mut arguments: Arguments) -> Result<Outcome> {
     }
     let answer = local::call(config, "GET", "admin/bundles/keys", &Value::Null)?;
     let line = |key: &Value| format!("\nTrusted   {}  since {}", text(&key["fingerprint"]), text(&key["trusted_at"]));
-    let trusted: String = answer["trusted"].as_array().into_iter().flatten().map(line).collect();
+    let trusted: String = items(&answer["trusted"]).map(line).collect();
     let words = format!("This box  {}{trusted}", text(&answer["fingerprint"]));
     Ok((answer, words, true))
 }

@@ -1,10 +1,11 @@
 //! `depsilo doctor`: the server's own checks, after those that only a client can make.
 
 use super::remote::Remote;
-use super::{Arguments, Command, exit_code, print, printable};
+use super::{Arguments, Command, exit_code, print};
 use crate::VERSION;
 use crate::ops::doctor::{self, Check, Level};
 use crate::problem::{Problem, Result};
+use crate::text::printable;
 use std::io::IsTerminal;
 use std::process::ExitCode;
 use std::time::Duration;

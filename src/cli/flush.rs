@@ -2,8 +2,8 @@
 
 use super::remote::Remote;
 use super::{Arguments, Command, print};
-use crate::ops::doctor::size;
 use crate::problem::Result;
+use crate::text::size;
 use std::process::ExitCode;
 
 pub const COMMAND: Command = Command {

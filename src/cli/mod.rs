@@ -108,8 +108,3 @@ fn print(text: impl std::fmt::Display) -> ExitCode {
 fn exit_code(ok: bool) -> ExitCode {
     if ok { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
-
-/// Text from elsewhere, made unable to steer a terminal.
-fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
-}

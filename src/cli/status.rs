@@ -1,10 +1,10 @@
 //! `depsilo status`
 
 use super::remote::Remote;
-use super::{Arguments, Command, print, printable};
+use super::{Arguments, Command, print};
 use crate::json::json;
-use crate::ops::doctor::size;
 use crate::problem::Result;
+use crate::text::{printable, size};
 use serde_json::Value;
 use std::process::ExitCode;
 use std::time::Duration;

@@ -1,7 +1,7 @@
 //! `depsilo token`: API tokens, from the box itself.
 
 use super::{Arguments, Command, local, print};
-use crate::json::json;
+use crate::json::{items, json};
 use crate::problem::{Problem, Result};
 use serde_json::Value;
 use std::process::ExitCode;
@@ -52,7 +52,7 @@ fn table(tokens: &Value) -> String {
     let line = |[id, permissions, expiry, used, name]: [&str; 5]| {
         format!("{id:<6}{permissions:<13}{expiry:<22}{used:<22}{name}")
     };
-    let rows = tokens.as_array().into_iter().flatten().map(|token| {
+    let rows = items(tokens).map(|token| {
         let [permissions, expiry, used, name] =
             ["permissions", "expires_at", "last_used_at", "name"].map(|field| text(token, field));
         line([&token["id"].to_string(), permissions, expiry, used, name])

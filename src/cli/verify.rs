@@ -1,9 +1,9 @@
 //! `depsilo verify`: hashes the store and compares it with the catalogue.
 
-use super::warmup::{number, text};
 use super::{Arguments, Command, local, print};
-use crate::ops::doctor::size;
+use crate::json::{items, number, text};
 use crate::problem::Result;
+use crate::text::size;
 use serde_json::Value;
 use std::process::ExitCode;
 
@@ -30,7 +30,7 @@ fn run(mut arguments: Arguments) -> Result<ExitCode> {
 
     let mut words =
         format!("Checked {files} files, {}: {damaged} damaged, {missing} missing, {stray} stray", size(bytes));
-    report["examples"].as_array().into_iter().flatten().for_each(|name| words += &format!("\n  {}", text(name)));
+    items(&report["examples"]).for_each(|name| words += &format!("\n  {}", text(name)));
     if !is_sound {
         words += &if repair {
             format!("\nRepaired; {entries} entries removed")

@@ -3,10 +3,10 @@
 use super::local::Local;
 use super::remote::{Remote, variable};
 use super::{Arguments, Command, print};
-use crate::json::json;
+use crate::json::{items, json, number, text};
 use crate::lockfile;
-use crate::ops::doctor::size;
 use crate::problem::{Context, Problem, Result};
+use crate::text::size;
 use serde_json::Value;
 use std::fs::File;
 use std::io::{IsTerminal, Read};
@@ -105,7 +105,7 @@ fn bar(job: &Value) -> String {
 
 /// A line for each thing that needs a word.
 fn shortfall(job: &Value) -> String {
-    let list = |field: &str| job[field].as_array().into_iter().flatten();
+    let list = |field: &str| items(&job[field]);
     let skipped = list("skipped").map(|skipped| {
         let [package, reason, file] = ["package", "reason", "file"].map(|field| text(&skipped[field]));
         format!("skipped  {package} {reason} ({file})\n")
@@ -125,14 +125,6 @@ fn summary(job: &Value) -> String {
         _ => String::new(),
     };
     format!("Warmed {} of {total} packages: {files} files, {}{ending}", done.saturating_sub(failed), size(bytes))
-}
-
-pub(super) fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-pub(super) fn number(value: &Value) -> u64 {
-    value.as_u64().unwrap_or_default()
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 use super::remote::{self, Remote};
 use super::{Arguments, Command, local, print};
+use crate::json::items;
 use crate::problem::{Problem, Result};
 use serde_json::Value;
 use std::process::ExitCode;
@@ -41,7 +42,7 @@ fn run(mut arguments: Arguments) -> Result<ExitCode> {
 
 fn describe(answer: &Value) -> String {
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-    let list = |field: &str| answer[field].as_array().into_iter().flatten();
+    let list = |field: &str| items(&answer[field]);
     let mut lines = vec![text(&answer["reason"])];
     lines.extend(answer["until"].as_str().map(|until| format!("Until: {until}")));
     lines.push(format!("Newest allowed: {}", answer["newest_allowed"].as_str().unwrap_or("none known")));

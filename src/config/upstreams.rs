@@ -2,6 +2,7 @@
 
 use super::Secret;
 use crate::digest::Digest;
+use crate::text::is_made_of;
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use std::path::PathBuf;
@@ -119,10 +120,8 @@ impl UpstreamConfig {
 
 /// Repository names and paths end up in URLs and shell snippets.
 pub fn check_path(path: &str) -> Result<(), &'static str> {
-    let is_plain = |segment: &str| {
-        segment.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && segment.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._:".contains(&byte))
-    };
+    let is_plain =
+        |segment: &str| segment.starts_with(|c: char| c.is_ascii_alphanumeric()) && is_made_of(segment, "-._:");
     path.split('/').all(is_plain).then_some(()).ok_or("may hold only letters, digits, `-`, `.` and `_`")
 }
 

@@ -151,10 +151,6 @@ impl Database {
         writer.flush_prepared_statement_cache();
         let _ = writer.execute_batch("PRAGMA shrink_memory");
     }
-
-    pub fn path(&self) -> &Path {
-        &self.path
-    }
 }
 
 fn open_writer(path: &Path, durability: Durability) -> Result<Connection> {

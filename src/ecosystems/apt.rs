@@ -10,6 +10,7 @@ use super::*;
 use crate::digest::Algorithm;
 use crate::http::encode_path;
 use crate::problem::IfFound;
+use crate::text::is_made_of;
 use crate::upstream::Target;
 
 pub struct Apt;
@@ -76,9 +77,7 @@ impl Adapter for Apt {
     }
 
     fn scan(&self, resource: &Resource, document: &Document, _: &mut dyn FnMut(Release)) -> Result<()> {
-        let is_field = |line: &str| {
-            line.split_once(':').is_some_and(|(name, _)| name.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'-'))
-        };
+        let is_field = |line: &str| line.split_once(':').is_some_and(|(name, _)| is_made_of(name, "-"));
         let is_sound = match split_folder(&resource.key).1 {
             "InRelease" => document.small_text()?.contains("-----END PGP SIGNATURE-----"),
             "Release" => document.small_text()?.lines().any(is_field),

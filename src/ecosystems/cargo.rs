@@ -11,6 +11,7 @@ use crate::clock::parse_time;
 use crate::digest::Algorithm;
 use crate::http::encode_segment;
 use crate::json::json;
+use crate::text::is_made_of;
 
 pub struct Cargo;
 
@@ -144,7 +145,7 @@ impl Adapter for Cargo {
 }
 
 fn is_name(name: &str) -> bool {
-    !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+    !name.is_empty() && is_made_of(name, "-_")
 }
 
 fn directory(name: &str) -> String {

@@ -7,12 +7,11 @@
 //! - Binaries are rebuilt under the same name.
 //! - R does not check `MD5sum`, so we are the only ones who do.
 
+use super::signed::each_stanza;
 use super::*;
 use crate::clock::{Time, parse_http_date, parse_time};
 use crate::digest::Algorithm;
 use flate2::bufread::MultiGzDecoder;
-use std::collections::HashMap;
-use std::io::{BufRead, BufReader};
 
 pub struct Cran;
 
@@ -72,13 +71,13 @@ impl Adapter for Cran {
         else {
             return Ok(());
         };
-        each_record(BufReader::new(MultiGzDecoder::new(document.reader())), |record| {
-            let field = |name| record.get(name).map(String::as_str).filter(|value| is_segment(value));
+        let fields = ["Package", "Version", "Path", "MD5sum", "Published"];
+        each_stanza(MultiGzDecoder::new(document.reader()), fields, |[name, version, path, md5, published]| {
             // A record with a `Path` is about a file in another folder.
-            if let (Some(name), Some(version), None) = (field("Package"), field("Version"), record.get("Path")) {
+            if is_segment(name) && is_segment(version) && path.is_empty() {
                 found(Release {
-                    checksum: field("MD5sum").and_then(|hex| Checksum::from_hex(Algorithm::Md5, hex)),
-                    published: field("Published").and_then(|time| parse_time(time.trim_end_matches(" UTC"))),
+                    checksum: Checksum::from_hex(Algorithm::Md5, md5),
+                    published: parse_time(published.trim_end_matches(" UTC")),
                     ..Release::new(tarball(folder, name, version).key, name, version)
                 });
             }
@@ -122,23 +121,6 @@ fn tarball(folder: &str, name: &str, version: &str) -> Resource {
     let mut tarball = Resource::immutable(format!("{folder}/{file}")).of(name, version);
     tarball.from.push(Target::Path(encode_path(&format!("{folder}/Archive/{name}/{file}"))));
     tarball
-}
-
-/// Records are `Key: value` lines, with a blank line between them.
-fn each_record(reader: impl BufRead, mut visit: impl FnMut(&HashMap<&str, String>)) -> Result<()> {
-    let mut record = HashMap::new();
-    document::each_line(reader, |line| {
-        let line = String::from_utf8_lossy(line);
-        if line.trim().is_empty() {
-            visit(&std::mem::take(&mut record));
-        } else if let Some((key, value)) = line.split_once(':') {
-            let wanted = ["Package", "Version", "Path", "MD5sum", "Published"].into_iter().find(|name| *name == key);
-            record.extend(wanted.map(|name| (name, value.trim().into())));
-        }
-        Ok(())
-    })?;
-    visit(&record);
-    Ok(())
 }
 
 #[cfg(test)]

@@ -10,6 +10,7 @@ use super::*;
 use crate::clock::{Time, parse_time};
 use crate::http::encode_path;
 use crate::problem::IfFound;
+use crate::text::is_made_of;
 
 pub struct Go;
 
@@ -237,7 +238,7 @@ fn module_named(escaped: &str) -> Option<String> {
 }
 
 fn is_module(path: &str) -> bool {
-    path.split('/').all(is_segment) && path.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._~/".contains(&byte))
+    path.split('/').all(is_segment) && is_made_of(path, "-._~/")
 }
 
 /// `vX.Y.Z`, with an optional prerelease and `+incompatible`.
@@ -245,8 +246,7 @@ fn is_canonical(version: &str) -> bool {
     let Some(rest) = version.strip_suffix("+incompatible").unwrap_or(version).strip_prefix('v') else { return false };
     let (numbers, prerelease) = rest.split_once('-').unwrap_or((rest, "0"));
     let is_number = |text: &str| text.parse::<u128>().is_ok_and(|number| number.to_string() == text);
-    let is_word =
-        |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+    let is_word = |text: &str| !text.is_empty() && is_made_of(text, "-");
     numbers.split('.').count() == 3 && numbers.split('.').all(is_number) && prerelease.split('.').all(is_word)
 }
 

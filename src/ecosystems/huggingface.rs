@@ -10,6 +10,7 @@ use super::json::JsonStream;
 use super::*;
 use crate::digest::Algorithm;
 use crate::http::{encode_path, encode_segment};
+use crate::text::is_made_of;
 use crate::upstream::Target;
 use serde_json::Value;
 
@@ -173,8 +174,7 @@ impl<'a> Repo<'a> {
         let is_keyword = |at: usize| segments.get(at).is_some_and(|segment| keywords.contains(segment));
         let (name, rest) =
             segments.split_at_checked(if segments.len() < 2 || (is_keyword(1) && !is_keyword(2)) { 1 } else { 2 })?;
-        let is_word =
-            |text: &&str| is_segment(text) && text.bytes().all(|c| c.is_ascii_alphanumeric() || b"-_.".contains(&c));
+        let is_word = |text: &&str| is_segment(text) && is_made_of(text, "-_.");
         name.iter().all(is_word).then(|| (Self { kind, name: name.join("/") }, rest))
     }
 

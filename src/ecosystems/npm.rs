@@ -283,11 +283,12 @@ impl Rewriter<'_> {
                     if field == "time" && version == "modified" {
                         modified = Some(value.to_owned());
                     }
-                    Ok(match field {
+                    match field {
                         _ if is_hidden(version) || !is_segment(version) => {}
                         "time" => members.member(version)?.write_all(value.as_bytes())?,
                         _ => self.manifest(version, value, members.member(version)?)?,
-                    })
+                    }
+                    Ok(())
                 })?;
                 Ok(members.close(b"}")?)
             }

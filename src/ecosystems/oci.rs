@@ -8,7 +8,8 @@
 
 use super::*;
 use crate::digest::Digest;
-use crate::json::json;
+use crate::json::{items, json};
+use crate::text::is_made_of;
 use crate::upstream::Target;
 use serde_json::Value;
 
@@ -133,7 +134,7 @@ impl Adapter for Oci {
             let document = view.read(&resource)?;
             let manifest = read_manifest(&document)?;
             let own = image.manifest(&Checksum::from(Digest::of_reader(document.reader())?).to_string());
-            let parts = |field: &str| manifest[field].as_array().into_iter().flatten();
+            let parts = |field: &str| items(&manifest[field]);
             manifests.extend(parts("manifests").filter_map(|part| image.manifest(part["digest"].as_str()?)));
             // A layer with `urls` is a foreign one, which the registry does not hold.
             let blobs = parts("layers").chain([&manifest["config"]]).filter(|part| part["urls"].is_null());
@@ -192,9 +193,8 @@ impl<'a> Image<'a> {
     }
 
     fn manifest(&self, reference: &str) -> Option<Resource> {
-        let is_tag = (1..=128).contains(&reference.len())
-            && !reference.starts_with(['.', '-'])
-            && reference.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte));
+        let is_tag =
+            (1..=128).contains(&reference.len()) && !reference.starts_with(['.', '-']) && is_made_of(reference, "_.-");
         let tail = format!("manifests/{reference}");
         let resource = if is_tag {
             self.resource(Class::Replaceable, &tail, "").probed().rendered("manifest")

@@ -10,6 +10,7 @@ use super::json::Object;
 use super::*;
 use crate::clock::{Time, parse_time};
 use crate::digest::{Algorithm, Hasher};
+use crate::text::is_made_of;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use std::cell::LazyCell;
 use std::collections::HashMap;
@@ -148,7 +149,7 @@ impl Adapter for RubyGems {
 }
 
 fn is_name(name: &str) -> bool {
-    is_segment(name) && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+    is_segment(name) && is_made_of(name, "-_.")
 }
 
 fn info(name: &str) -> Resource {

@@ -1,6 +1,7 @@
 //! The server's certificate and key, read again whenever their files change, so that a renewal needs no restart.
 
 use crate::problem::{Context, Problem, Result};
+use crate::text::without_bom;
 use rustls::ServerConfig;
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
@@ -57,5 +58,5 @@ fn settings([chain_file, key_file]: &[PathBuf; 2], provider: Arc<CryptoProvider>
 
 fn read(file: &Path) -> Result<Vec<u8>> {
     let bytes = std::fs::read(file).context(format_args!("cannot read {}", file.display()))?;
-    Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).into())
+    Ok(without_bom(&bytes).into())
 }

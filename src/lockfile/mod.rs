@@ -3,6 +3,8 @@
 //! Readers touch no file or socket. A lockfile's URLs tell a registry entry from any other and supply file names, but
 //! none is kept: whoever wrote the lockfile does not choose the hosts that Depsilo contacts.
 
+use crate::text::is_made_of;
+
 mod bundler;
 mod cargo;
 mod composer;
@@ -178,7 +180,7 @@ impl Lockfile {
 }
 
 fn check_path(field: &str, value: &str) -> Result<(), Fault> {
-    let is_plain = value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-+~!@/:=".contains(&byte));
+    let is_plain = is_made_of(value, "._-+~!@/:=");
     let stays_inside = value.split('/').all(|segment| !matches!(segment, "" | "." | ".."));
     if is_plain && stays_inside && value.len() <= MAX_FIELD_BYTES { Ok(()) } else { Err(Fault::invalid(field, value)) }
 }

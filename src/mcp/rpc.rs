@@ -5,6 +5,7 @@
 
 use crate::http::Headers;
 use crate::json::json;
+use crate::text::without_bom;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde_json::Value;
 use std::fmt::Display;
@@ -85,7 +86,7 @@ pub fn supported_versions() -> Vec<&'static str> {
 }
 
 pub fn answer(headers: &Headers, body: &[u8], methods: Methods) -> Answer {
-    match serde_json::from_slice(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body)) {
+    match serde_json::from_slice(without_bom(body)) {
         Err(error) => Fault::refusal(PARSE_ERROR, format_args!("the body is not JSON: {error}")).answer(None),
         Ok(Value::Array(batch)) => answer_batch(headers, &batch, methods),
         Ok(message) => answer_message(headers, &message, methods),

@@ -2,16 +2,16 @@
 //!
 //! A backup is a gzipped tar. It holds secrets, so it is private to its owner.
 
+use super::create_private;
 use super::take_ownership;
 use crate::clock;
 use crate::config::Config;
-use crate::database::Sql;
+use crate::database::{Sql, with_suffix};
 use crate::problem::{Context, Problem, Result};
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use rusqlite::{Connection, OpenFlags};
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
@@ -108,9 +108,8 @@ fn unpack(backup: &Path, scratch: &Path) -> Result<(Option<NamedTempFile>, Named
 fn set_aside(path: &Path) -> io::Result<Option<PathBuf>> {
     let named = |time| path.with_added_extension(format!("before-{time}"));
     let aside = (clock::now()..).map(named).find(|name| !name.exists()).expect("some name is free");
-    let with = |path: &Path, ending: &str| PathBuf::from([path.as_os_str(), ending.as_ref()].join("".as_ref()));
-    for ending in [""].into_iter().chain(JOURNALS).filter(|ending| with(path, ending).exists()) {
-        fs::rename(with(path, ending), with(&aside, ending))?;
+    for ending in [""].into_iter().chain(JOURNALS).filter(|ending| with_suffix(path, ending).exists()) {
+        fs::rename(with_suffix(path, ending), with_suffix(&aside, ending))?;
     }
     Ok(aside.exists().then_some(aside))
 }
@@ -128,12 +127,4 @@ fn put_in_place(file: NamedTempFile, path: &Path) -> io::Result<()> {
     let directory = file.path().parent().map(File::open).transpose()?;
     file.persist(path)?;
     directory.map_or(Ok(()), |directory| directory.sync_all())
-}
-
-fn create_private(directory: &Path) -> Result<()> {
-    DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(directory)
-        .context(format_args!("cannot create {}", directory.display()))
 }

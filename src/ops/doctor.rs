@@ -10,6 +10,7 @@ use crate::config::Cache;
 use crate::json::json;
 use crate::problem::Result;
 use crate::sys::DiskSpace;
+use crate::text::size;
 use crate::upstream::Upstream;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -84,15 +85,6 @@ pub fn report(checks: &[Check]) -> Value {
     let count = |level| checks.iter().filter(|check| check.level == level).count();
     let [ok, warn, fail, info] = [Level::Ok, Level::Warn, Level::Fail, Level::Info].map(count);
     json!({ "ok": fail == 0, "checks": checks, "summary": { "ok": ok, "warn": warn, "fail": fail, "info": info } })
-}
-
-/// A size for people: `1.5 GiB`.
-pub fn size(bytes: u64) -> String {
-    let units = [("TiB", 40), ("GiB", 30), ("MiB", 20), ("KiB", 10)];
-    match units.into_iter().find(|(_, shift)| bytes >> shift > 0) {
-        Some((unit, shift)) => format!("{:.1} {unit}", bytes as f64 / (1u64 << shift) as f64),
-        None => format!("{bytes} B"),
-    }
 }
 
 fn service(app: &App) -> Result<Vec<Check>> {

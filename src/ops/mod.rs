@@ -83,11 +83,7 @@ impl App {
         for directory in
             [&config.state_directory, database_path.parent().unwrap_or(&config.state_directory), &config.cache_path()]
         {
-            DirBuilder::new()
-                .recursive(true)
-                .mode(0o700)
-                .create(directory)
-                .context(format_args!("cannot create {}", directory.display()))?;
+            create_private(directory)?;
         }
         let ownership = take_ownership(&config.state_directory)?;
         recovery::Files::of(&config).mend_all(search_for_damage)?;
@@ -131,6 +127,14 @@ impl App {
     pub fn uptime_seconds(&self) -> i64 {
         self.started.elapsed().as_secs() as i64
     }
+}
+
+fn create_private(directory: &Path) -> Result<()> {
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(directory)
+        .context(format_args!("cannot create {}", directory.display()))
 }
 
 fn take_ownership(state: &std::path::Path) -> Result<File> {

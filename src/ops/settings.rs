@@ -9,6 +9,7 @@ use crate::ecosystems;
 use crate::json::json;
 use crate::problem::{Context, Problem, Result};
 use crate::sync::Lock;
+use crate::text::is_made_of;
 use rusqlite::Row;
 use serde_json::{Map, Value};
 use std::collections::BTreeMap;
@@ -140,8 +141,7 @@ fn put_in_force(app: &App, config: Config) -> Result<()> {
 }
 
 fn is_editable(key: &str) -> bool {
-    let is_plain =
-        |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    let is_plain = |part: &str| !part.is_empty() && is_made_of(part, "_");
     let covers = |name: &&str| key.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
     key.split('.').all(is_plain) && EDITABLE.iter().any(covers)
 }

@@ -1,13 +1,14 @@
 //! Keeps what people decided: rules, approvals and overrides. Each change is in force before its call returns.
 
 use super::names::{Pattern, fold};
-use super::rules::{MAX_REASON, Matcher, one_line};
+use super::rules::{MAX_REASON, Matcher};
 use super::{Action, Book, Policy, Rule, RuleFields, Settings};
 use crate::clock::{self, DAY, NEVER, Time};
 use crate::config::{Blocklist, Moment, SupplyChain};
 use crate::database::Sql;
 use crate::ecosystems::Ecosystem;
 use crate::problem::{Context, Problem, Result};
+use crate::text::one_line;
 use rusqlite::{Connection, Row, params};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;

@@ -14,7 +14,7 @@ mod verdict;
 pub use age::{Dates, Dating};
 pub use decisions::{Exception, ExceptionKind, Snapshot};
 pub use names::{fold, is_same_version};
-pub use rules::{Action, Rule, RuleFields, one_line};
+pub use rules::{Action, Rule, RuleFields};
 pub use settings::Settings;
 pub use standing::Standing;
 pub use verdict::{Cause, Effect, Objection, Verdict};

@@ -4,6 +4,7 @@ use super::names::Pattern;
 use crate::config::Moment;
 use crate::ecosystems::{self, Ecosystem};
 use crate::problem::{Context, Problem, Result};
+use crate::text::one_line;
 use crate::version::{Order, Range};
 use serde::{Deserialize, Serialize};
 
@@ -74,12 +75,6 @@ impl RuleFields {
         let pattern = ecosystem.map(|ecosystem| pattern.folded(ecosystem)).unwrap_or(pattern);
         Ok((ecosystem, pattern, range.map_err(Problem::bad_request).context("`version`")?))
     }
-}
-
-/// Reasons end up in status lines and terminals.
-pub fn one_line(text: &str) -> String {
-    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
-    words.collect::<Vec<_>>().join(" ")
 }
 
 /// A rule, ready to be matched.

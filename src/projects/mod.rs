@@ -14,6 +14,7 @@ use crate::database::{Database, Sql};
 use crate::digest::{self, Digest};
 use crate::problem::{Problem, Result};
 use crate::sync::{Current, Lock};
+use crate::text::is_label;
 use rusqlite::{Connection, Row};
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
@@ -202,7 +203,7 @@ fn new_token() -> String {
 /// Returns the name, trimmed.
 fn check<'a>(name: &'a str, description: &str) -> Result<&'a str> {
     let name = name.trim();
-    if !(1..=MAX_NAME).contains(&name.chars().count()) || name.contains(char::is_control) {
+    if !is_label(name, MAX_NAME) {
         return Err(Problem::bad_request(format_args!("`name` must be one line of 1 to {MAX_NAME} characters")));
     }
     if description.chars().count() > MAX_DESCRIPTION {

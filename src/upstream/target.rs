@@ -1,5 +1,6 @@
 //! Where to fetch something from.
 
+use crate::text::is_made_of;
 use std::fmt;
 use url::Url;
 
@@ -21,7 +22,7 @@ impl Target {
     /// Where `link`, in a document at `base`, leads.
     pub fn of_link(link: &str, base: &Url, root: &Url) -> Option<Self> {
         // An index has thousands of links, nearly all of them absolute and with nothing for a URL parser to change.
-        let is_plain = link.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/-._:%".contains(&byte));
+        let is_plain = is_made_of(link, "/-._:%");
         let plain = (is_plain && !link.contains("/.")).then(|| Self::of_text(link, root)).flatten();
         plain.or_else(|| Self::of(base.join(link).ok()?, root))
     }

@@ -1,6 +1,7 @@
 //! Conda's `VersionOrder`: components of alternating numbers and words, with `dev` first and `post` last.
 
 use super::scan::{Number, Padded, Segment, split_epoch};
+use crate::text::is_made_of;
 
 #[derive(PartialEq, PartialOrd)]
 pub struct Version {
@@ -58,7 +59,7 @@ fn components(text: &str) -> Option<Components> {
 }
 
 fn component(text: &str) -> Option<Padded<Part>> {
-    if !text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
+    if !is_made_of(text, "_") {
         return None;
     }
     let mut runs = Segment::runs(text)?;

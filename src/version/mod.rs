@@ -52,7 +52,8 @@ impl Order {
         self.parse(version).is_some()
     }
 
-    pub fn is_prerelease(self, version: &str) -> bool {
+    #[cfg(test)]
+    fn is_prerelease(self, version: &str) -> bool {
         match self.parse(version) {
             Some(parsed) => parsed.is_prerelease(),
             None => self == Order::Composer && composer::is_branch(version),

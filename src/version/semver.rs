@@ -2,6 +2,7 @@
 //!
 //! Spellings from before registries were strict (`v1.0.0`, `1.0.0beta`, `1.02.3`) are read as npm reads them.
 
+use crate::text::is_made_of;
 use std::ops::RangeInclusive;
 
 use super::scan::{Cursor, Number, Padded, number};
@@ -57,7 +58,7 @@ impl Version {
 fn identifiers(text: &str) -> Option<Vec<Identifier>> {
     text.split('.')
         .map(|part| {
-            let is_valid = !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+            let is_valid = !part.is_empty() && is_made_of(part, "-");
             is_valid.then(|| number(part).map_or_else(|| Identifier::Word(part.to_owned()), Identifier::Number))
         })
         .collect()

@@ -2,6 +2,7 @@
 
 use crate::clock::{self, Time};
 use crate::json::json;
+use crate::text::printable;
 use serde_json::Value;
 
 /// Below the shortest limit among the platforms, WeCom's 2,048 bytes.
@@ -48,8 +49,8 @@ pub fn body(platform: &str, first: &Alert, others: &[Alert]) -> Value {
     let Kind { name, severity, title } = first.kind;
     let subjects: Vec<_> = others.iter().map(|alert| alert.subject.as_str()).collect();
     let detail = (!others.is_empty()).then(|| format!("And {} more: {}", others.len(), subjects.join(", ")));
-    let more = detail.as_ref().map(|detail| format!("\n{}", one_line(detail))).unwrap_or_default();
-    let text = format!("[Depsilo] {title}\n{}{more}", one_line(&first.message));
+    let more = detail.as_ref().map(|detail| format!("\n{}", printable(detail))).unwrap_or_default();
+    let text = format!("[Depsilo] {title}\n{}{more}", printable(&first.message));
     // On every platform `<` opens a mention or a link, and package names come from outside.
     let clipped = |text: String| text[..text.floor_char_boundary(MAX_TEXT_BYTES)].to_owned();
     let plain = || clipped(text.replace('<', "< "));
@@ -81,10 +82,6 @@ pub fn refusal(platform: &str, reply: &[u8]) -> Option<i64> {
         _ => return None,
     };
     serde_json::from_slice::<Value>(reply).ok()?[field].as_i64().filter(|number| *number != 0)
-}
-
-fn one_line(text: &str) -> String {
-    text.replace(char::is_control, " ")
 }
 
 #[cfg(test)]

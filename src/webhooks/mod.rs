@@ -10,6 +10,7 @@ use crate::config::{Events, Secret, UpstreamConfig, WebhookSettings};
 use crate::database::{Database, Sql};
 use crate::json::json;
 use crate::problem::{Context, Problem, Result};
+use crate::text::is_label;
 use rusqlite::{Connection, Row, params};
 use serde_json::Value;
 use std::sync::Arc;
@@ -176,7 +177,7 @@ impl Webhook {
             enabled: settings.enabled.unwrap_or(self.enabled),
             ..self
         };
-        if !(1..=MAX_NAME).contains(&new.name.chars().count()) || new.name.contains(char::is_control) {
+        if !is_label(&new.name, MAX_NAME) {
             return Err(Problem::bad_request(format_args!("`name` must be one line of 1 to {MAX_NAME} characters")));
         }
         new.receiver().context("`url`").map(|_| new)

@@ -48,7 +48,7 @@ def secure(world: World, certificate: Certificate, *upstreams: Upstream, **setti
     return depsilo, int(re.findall(r"Listening on https://\S+:(\d+)", depsilo.log)[0])
 
 
-def get(connection: http.client.HTTPSConnection, path: str, **headers: str) -> bytes:
+def get(connection: http.client.HTTPConnection, path: str, **headers: str) -> bytes:
     connection.request("GET", path, headers={name.replace("_", "-"): value for name, value in headers.items()})
     reply = connection.getresponse()
     assert reply.status == 200

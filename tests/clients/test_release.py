@@ -136,8 +136,9 @@ def name_server() -> Iterator[None]:
 def test_names_and_tls_work_in_an_empty_root(world: World, release: Path, tmp_path: Path) -> None:
     root = unpack(release, "amd64", tmp_path / "root").parent
     subject = ["-subj", "/CN=upstream", "-addext", "subjectAltName=DNS:upstream.example"]
-    certificate = ["-addext", "basicConstraints=CA:FALSE", "-keyout", tmp_path / "key", "-out", root / "trusted.pem"]
-    run("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", *subject, *certificate)
+    files: list[str | Path] = ["-keyout", tmp_path / "key", "-out", root / "trusted.pem"]
+    leaf = ["-addext", "basicConstraints=CA:FALSE"]
+    run("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", *subject, *leaf, *files)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(root / "trusted.pem", tmp_path / "key")
     origin = world.origin()

@@ -5,6 +5,8 @@
 //!   `composer.lock` and so must work on an empty cache.
 //! - Tags and branches are listed apart, in `p2/{package}.json` and `p2/{package}~dev.json`.
 
+use crate::text::is_made_of;
+
 mod metadata;
 #[cfg(test)]
 mod tests;
@@ -138,7 +140,7 @@ fn json_index(key: &str) -> Resource {
 }
 
 fn versions_of(package: &str, of_branches: bool) -> Option<Resource> {
-    let is_part = |part| is_segment(part) && part.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b));
+    let is_part = |part| is_segment(part) && is_made_of(part, "-_.");
     package.split_once('/').filter(|(vendor, name)| is_part(vendor) && is_part(name))?;
     let package = package.to_ascii_lowercase();
     Some(json_index(&format!("p2/{package}{}.json", if of_branches { "~dev" } else { "" })).of(package, ""))

@@ -5,6 +5,8 @@
 //!   published again is fetched again. Without a digest it is revalidated.
 //! - A signature lies beside its chart, and names the chart's file, which therefore keeps its name.
 
+use crate::json::items;
+
 mod index;
 #[cfg(test)]
 mod tests;
@@ -116,7 +118,7 @@ fn index() -> Resource {
 fn release(name: &str, chart: &Value, document: &Document) -> Option<Release> {
     let version = chart["version"].as_str().map(|version| version.strip_prefix('v').unwrap_or(version));
     let version = version.filter(|version| is_segment(version) && is_segment(name))?;
-    let mut urls = chart["urls"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    let mut urls = items(&chart["urls"]).filter_map(Value::as_str);
     let (url, link) = urls.find_map(|url| Some((url, document.target(url)?))).unzip();
     let path = url.and_then(|url| CleanPath::parse(url.split(['?', '#']).next()?.rsplit('/').next()?).ok());
     let file = path.map(|path| path.joined()).filter(|file| is_segment(file) && !file.ends_with(SIGNATURE));

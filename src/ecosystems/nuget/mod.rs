@@ -12,7 +12,7 @@ mod tests;
 
 use super::*;
 use crate::clock::Time;
-use crate::json::json;
+use crate::json::{items, json};
 use serde_json::Value;
 use services::{FLAT, REGISTRATION, SEARCH, SERVICE_INDEX, VULNERABILITIES};
 use std::collections::HashMap;
@@ -226,6 +226,6 @@ fn search_results(results: Value, view: &dyn View) -> Value {
         (hit["registration"], hit["versions"]) = (url(view.base(), &registration::index(&id).key), versions.into());
         Some(hit)
     };
-    let hits: Vec<_> = results["data"].as_array().into_iter().flatten().filter_map(for_clients).collect();
+    let hits: Vec<_> = items(&results["data"]).filter_map(for_clients).collect();
     json!({ "totalHits": results["totalHits"], "data": hits })
 }

@@ -1,12 +1,13 @@
 //! Project names, and the project and version inside a file's name.
 
+use crate::text::is_made_of;
+
 const WHEEL_LIKE: [&str; 2] = [".whl", ".egg"];
 const ARCHIVES: [&str; 12] =
     [".tar.gz", ".zip", ".tar.bz2", ".tar.xz", ".tgz", ".tar", ".tbz", ".txz", ".tar.zst", ".exe", ".msi", ".rpm"];
 
 pub fn is_name(name: &str) -> bool {
-    name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+    name.starts_with(|c: char| c.is_ascii_alphanumeric()) && is_made_of(name, "-_.")
 }
 
 /// Lower case, with each run of `-`, `_` and `.` as one `-`.

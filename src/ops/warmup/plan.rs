@@ -5,6 +5,7 @@ use crate::ecosystems;
 use crate::lockfile::{self, Artifact, Locked};
 use crate::ops::App;
 use crate::problem::{Problem, Result};
+use crate::text::is_made_of;
 use serde::{Deserialize, Serialize};
 use std::collections::HashSet;
 
@@ -135,8 +136,7 @@ fn named(app: &App, repository: &str, packages: &[String]) -> Result<Vec<Task>> 
     }
     let task = |spec: &str| {
         let (name, version) = split(ecosystem, spec);
-        let is_plain =
-            |text: &str| text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-+~!@/:".contains(&byte));
+        let is_plain = |text: &str| is_made_of(text, "._-+~!@/:");
         let is_name = is_plain(name) && name.split('/').all(|segment| !matches!(segment, "" | "." | ".."));
         if spec.len() > MAX_NAME_BYTES || !is_name || !version.is_none_or(is_plain) {
             return Err(Problem::bad_request(format_args!(

@@ -96,7 +96,11 @@ mod tests {
             assert!(list.import(file).err().is_none_or(|problem| problem.status == 400));
         });
         let mut held = Vec::new();
-        list.export(0, |record| Ok(held.push(record))).unwrap();
+        list.export(0, |record| {
+            held.push(record);
+            Ok(())
+        })
+        .unwrap();
         assert_eq!(held, [Record::parse(json).unwrap()]);
     }
 }

@@ -328,7 +328,12 @@ mod tests {
         let [near, far] = ["near.db", "far.db"].map(|name| List::new(directory.path().join(name), Arc::default()));
         let export = |since| {
             let mut records = Vec::new();
-            let next = near.export(since, |record| Ok(records.push(record))).unwrap();
+            let next = near
+                .export(since, |record| {
+                    records.push(record);
+                    Ok(())
+                })
+                .unwrap();
             (records.into_iter().map(Ok), next)
         };
         let blocked = || (far.malware_in("npm", "kettle").unwrap().len(), far.feed("npm").unwrap().malware);

@@ -2,8 +2,8 @@
 
 use crate::ecosystems::{self, Ecosystem};
 use crate::policy::names::{fold, is_same_version};
-use crate::policy::rules::one_line;
 use crate::problem::{Problem, Result};
+use crate::text::{one_line, without_bom};
 use crate::version::Order;
 use serde::{Deserialize, Serialize};
 use std::cmp::Ordering;
@@ -126,7 +126,7 @@ mod wire {
 impl Record {
     /// Reads the feed's JSON.
     pub fn parse(json: &[u8]) -> Result<Self> {
-        let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
+        let json = without_bom(json);
         let record: wire::Record = serde_json::from_slice(json).map_err(Problem::bad_request)?;
         let modified = parse_modified(&record.modified).ok_or(Problem::bad_request("`modified` is not a time"))?;
         if !is_id(&record.id) {

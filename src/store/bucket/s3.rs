@@ -4,6 +4,7 @@ use crate::config::{Secret, Storage, UpstreamConfig};
 use crate::http::{Body, Headers};
 use crate::problem::{Problem, Result};
 use crate::sync::Budget;
+use crate::text::is_made_of;
 use crate::upstream::{Call, Response, Target, Upstream};
 use rusty_s3::{Method, UrlStyle};
 use std::io::Read;
@@ -30,7 +31,7 @@ pub(super) struct S3 {
 impl S3 {
     pub fn new(settings: &Storage) -> Result<Self> {
         let name = settings.bucket.trim().trim_matches('/').to_owned();
-        if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte)) {
+        if name.is_empty() || !is_made_of(&name, "-._") {
             return Err(Problem::bad_request("`storage.bucket` must be the name of a bucket"));
         }
         let unusable = |fault: String| Problem::bad_request(format_args!("`storage.endpoint`: {fault}"));
