@@ -3,6 +3,7 @@
 use serde_json::{Map, Value};
 use std::borrow::Cow;
 use std::fmt;
+use std::ops::{Deref, DerefMut};
 
 pub type Result<T, E = Problem> = std::result::Result<T, E>;
 
@@ -10,8 +11,12 @@ pub const DB_DAMAGED: &str = "DB_DAMAGED";
 /// The field for an upstream's unexpected status.
 pub const UPSTREAM_STATUS: &str = "upstream_status";
 
+/// Boxed, so that every `Result` is small and every `?` is a few instructions.
 #[derive(Clone, Debug)]
-pub struct Problem {
+pub struct Problem(Box<Details>);
+
+#[derive(Clone, Debug)]
+pub struct Details {
     pub status: u16,
     pub code: Cow<'static, str>,
     /// Gives the subject, the cause and the way out, and never a secret.
@@ -22,7 +27,13 @@ pub struct Problem {
 
 impl Problem {
     pub fn new(status: u16, code: impl Into<Cow<'static, str>>, message: impl fmt::Display) -> Self {
-        Self { status, code: code.into(), message: message.to_string(), fields: Vec::new(), headers: Vec::new() }
+        Self::build(status, code.into(), &message)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn build(status: u16, code: Cow<'static, str>, message: &dyn fmt::Display) -> Self {
+        Self(Box::new(Details { status, code, message: message.to_string(), fields: Vec::new(), headers: Vec::new() }))
     }
 
     pub fn bad_request(message: impl fmt::Display) -> Self {
@@ -66,6 +77,28 @@ impl Problem {
         self
     }
 
+    pub fn with_status(mut self, status: u16) -> Self {
+        self.status = status;
+        self
+    }
+
+    pub fn with_code(mut self, code: &'static str) -> Self {
+        self.code = code.into();
+        self
+    }
+
+    pub fn with_message(mut self, message: String) -> Self {
+        self.message = message;
+        self
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn about(self, subject: &dyn fmt::Display) -> Self {
+        let message = format!("{subject}: {self}");
+        self.with_message(message)
+    }
+
     pub fn is_not_found(&self) -> bool {
         self.status == 404
     }
@@ -82,6 +115,20 @@ impl Problem {
         body.insert("message".into(), self.message.as_str().into());
         body.extend(self.fields.iter().map(|(name, value)| (name.to_string(), value.clone())));
         body.into()
+    }
+}
+
+impl Deref for Problem {
+    type Target = Details;
+
+    fn deref(&self) -> &Details {
+        &self.0
+    }
+}
+
+impl DerefMut for Problem {
+    fn deref_mut(&mut self) -> &mut Details {
+        &mut self.0
     }
 }
 
@@ -112,10 +159,7 @@ pub trait Context<T> {
 
 impl<T, E: Into<Problem>> Context<T> for Result<T, E> {
     fn context(self, subject: impl fmt::Display) -> Result<T> {
-        self.map_err(|error| {
-            let problem = error.into();
-            Problem { message: format!("{subject}: {}", problem.message), ..problem }
-        })
+        self.map_err(|error| error.into().about(&subject))
     }
 }
 

@@ -26,7 +26,7 @@ fn status(call: &mut Call) -> Result<Reply> {
 fn complete(call: &mut Call) -> Result<Reply> {
     let token = call.header("X-Depsilo-Bootstrap-Token").unwrap_or_default().to_owned();
     first_run::admit(call.app, &token)?;
-    let unreadable = |problem: Problem| Problem { code: "INVALID_BODY".into(), ..problem };
+    let unreadable = |problem: Problem| problem.with_code("INVALID_BODY");
     first_run::complete(call.app, &token, call.json().map_err(unreadable)?, call.address)?;
     ok(json!({
         "status": "ok",

@@ -10,6 +10,7 @@ use super::json::JsonStream;
 use super::*;
 use crate::digest::Algorithm;
 use crate::http::{encode_path, encode_segment};
+use crate::sorting::Arrange;
 use crate::text::is_made_of;
 use crate::upstream::Target;
 use serde_json::Value;
@@ -198,7 +199,7 @@ impl<'a> Repo<'a> {
             query.split('&').map(|pair| pair.strip_suffix("=True").map_or(pair.into(), |name| format!("{name}=true")));
         let mut pairs: Vec<String> =
             pairs.filter(|pair| !pair.is_empty() && !pair.to_lowercase().ends_with("=false")).collect();
-        pairs.sort();
+        pairs.arrange();
         let address = |spell: fn(&str) -> String| {
             let tail: String = tail.iter().map(|part| format!("/{}", spell(&part.replace("%2F", "/")))).collect();
             Target::with_query(format!("api/{}/{}{tail}", self.kind, self.name), &pairs.join("&")).to_string()

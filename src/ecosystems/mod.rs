@@ -291,6 +291,10 @@ fn existing(adapter: &dyn Adapter, paths: Vec<String>, view: &dyn View) -> Resul
     Ok(kept)
 }
 
+fn json_index(key: impl Into<String>) -> Resource {
+    Resource::index(key).text("application/json")
+}
+
 /// A failure as plain text, for clients that print the body as it is.
 fn plain_refusal(problem: Problem) -> Reply {
     let text = format!("{}: {}\n", problem.code, problem.message);

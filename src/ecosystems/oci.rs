@@ -113,7 +113,7 @@ impl Adapter for Oci {
             status => (status, "UNAVAILABLE"),
         };
         let errors = json!([{ "code": code, "message": problem.message }]);
-        Reply::from(Problem { status, ..problem }.field("errors", errors)).header(API_VERSION.0, API_VERSION.1)
+        Reply::from(problem.with_status(status).field("errors", errors)).header(API_VERSION.0, API_VERSION.1)
     }
 
     fn index_of(&self, place: &Place, name: &str) -> Option<Resource> {

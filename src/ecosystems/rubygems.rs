@@ -10,6 +10,7 @@ use super::json::Object;
 use super::*;
 use crate::clock::{Time, parse_time};
 use crate::digest::{Algorithm, Hasher};
+use crate::sorting::Arrange;
 use crate::text::is_made_of;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use std::cell::LazyCell;
@@ -170,7 +171,7 @@ fn dates(name: &str, sources: &dyn Sources) -> Result<HashMap<String, Time>> {
     let files: Vec<Object> = serde_json::from_str(&text).unwrap_or_default();
     let dated = |file: &Object| Some((file.text("number")?, parse_time(file.get("created_at")?)?));
     let mut dates: Vec<_> = files.iter().filter_map(dated).collect();
-    dates.sort();
+    dates.arrange();
     Ok(dates.into_iter().collect())
 }
 
@@ -187,7 +188,7 @@ fn readings(stem: &str) -> Vec<Resource> {
         (is_name(stem) && is_name(name) && version.starts_with(|c: char| c.is_ascii_digit())).then(gem)
     };
     let mut readings: Vec<_> = stem.match_indices('-').filter_map(reading).take(MAX_READINGS).collect();
-    readings.sort_by_key(|gem| !gem.version.contains('.'));
+    readings.arrange_by_key(|gem| !gem.version.contains('.'));
     readings
 }
 

@@ -191,7 +191,8 @@ impl Serving {
 
     fn send(&self, peer: SocketAddr, mut sending: Sending) -> bool {
         let patience = || if self.workers.busy() > MAX_WORKERS / 2 { STALL_LIMIT_WHEN_SHORT } else { STALL_LIMIT };
-        let outcome = contain(|| sending.finish(&patience)).unwrap_or_else(|bug| Err(io::Error::other(bug.message)));
+        let outcome =
+            contain(|| sending.finish(&patience)).unwrap_or_else(|bug| Err(io::Error::other(bug.to_string())));
         let is_sent = outcome.is_ok();
         if !is_sent {
             // Otherwise the client would wait for the missing bytes for ever.

@@ -45,6 +45,7 @@ use crate::sync::Current;
 use crate::webhooks::Webhooks;
 use std::fs::{DirBuilder, File, TryLockError};
 use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 

@@ -6,6 +6,7 @@ use super::osv::Source;
 use crate::config::SupplyChain;
 use crate::ecosystems::{self, Ecosystem};
 use crate::problem::{Context, Problem, Result};
+use crate::sorting::Arrange;
 use crate::version::Range;
 
 /// Where a resolver can be steered to an older version. `default` and the freeze date apply only there.
@@ -63,7 +64,7 @@ impl Settings {
                 reservations.push(Reservation { ecosystem: ecosystem.about().name, pattern, upstream });
             }
         }
-        reservations.sort_by_key(|reservation| std::cmp::Reverse(reservation.pattern.specificity()));
+        reservations.arrange_by_key(|reservation| std::cmp::Reverse(reservation.pattern.specificity()));
         Ok(Self { given, exemptions, reservations })
     }
 

@@ -179,7 +179,8 @@ impl Fetch {
                 return problem;
             }
             upstream.note_failure(&problem.message);
-            Problem { message: upstream.failure(&problem.message).message, ..problem }
+            let message = upstream.failure(&problem.message).to_string();
+            problem.with_message(message)
         };
         let draft = self.download(response, resource, &entry).map_err(blame)?;
         let (blob, body) = (draft.blob(), draft.body());

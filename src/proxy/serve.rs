@@ -98,7 +98,7 @@ impl Engine {
         reply.on_sent(move |delivery| {
             let (status, is_delivered) = (delivery.status, delivery.cut.is_none());
             let cut = delivery.cut.map(|cause| ("REPLY_CUT".into(), cause));
-            let cause = cut.or(cause.map(|problem| (problem.code.into_owned(), problem.message)));
+            let cause = cut.or(cause.map(|problem| (problem.code.to_string(), problem.to_string())));
             match &cause {
                 Some((_, why)) if status != 404 => {
                     log::warn!("{method} {} {}: {status}, {why}", subject.repository, subject.key)

@@ -13,7 +13,8 @@ mod tests;
 
 use super::*;
 use crate::http::encode_segment;
-use serde_json::{Value, json};
+use crate::json::json;
+use serde_json::Value;
 
 pub struct Composer;
 
@@ -64,7 +65,7 @@ impl Adapter for Composer {
                 let archive = Resource::immutable(format!("dists/{}/{version}/{file}", index.package));
                 Resource { from: Vec::new(), ..archive }.of(&index.package, version).perhaps_listed_in(index)
             }
-            ["search.json"] => json_index(&format!("search.json?{}", ask.query)).rendered("search"),
+            ["search.json"] => json_index(format!("search.json?{}", ask.query)).rendered("search"),
             ["packages", "list.json"] => json_index(format!("packages/list.json?{}", ask.query).trim_end_matches('?')),
             ["providers", _, _] => json_index(&path),
             _ => return None,
@@ -135,15 +136,11 @@ impl Adapter for Composer {
 
 const SEARCH_FIELDS: [&str; 4] = ["name", "description", "abandoned", "virtual"];
 
-fn json_index(key: &str) -> Resource {
-    Resource::index(key).text("application/json")
-}
-
 fn versions_of(package: &str, of_branches: bool) -> Option<Resource> {
     let is_part = |part| is_segment(part) && is_made_of(part, "-_.");
     package.split_once('/').filter(|(vendor, name)| is_part(vendor) && is_part(name))?;
     let package = package.to_ascii_lowercase();
-    Some(json_index(&format!("p2/{package}{}.json", if of_branches { "~dev" } else { "" })).of(package, ""))
+    Some(json_index(format!("p2/{package}{}.json", if of_branches { "~dev" } else { "" })).of(package, ""))
 }
 
 fn is_branch(version: &str) -> bool {

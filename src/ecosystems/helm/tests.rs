@@ -82,7 +82,7 @@ fn what_is_no_index_or_has_no_end_is_refused() {
         (format!("a: {}{}", "[".repeat(99), "]".repeat(99)), "levels deep"),
         (format!("k: &a0 lol\n{laughs}"), "takes over"),
     ] {
-        let message = shelf_of(&index).releases(INDEX).unwrap_err().message;
+        let message = shelf_of(&index).releases(INDEX).unwrap_err().to_string();
         assert!(message.contains(cause), "{message}");
     }
 }

@@ -162,10 +162,6 @@ impl Adapter for NuGet {
     }
 }
 
-fn json_index(key: impl Into<String>) -> Resource {
-    Resource::index(key).text("application/json")
-}
-
 fn url(base: &str, key: &str) -> Value {
     format!("{base}/{}", encode_path(key)).into()
 }

@@ -5,11 +5,13 @@ use crate::clock::rfc3339;
 use crate::database::Sql;
 use crate::ecosystems::Ecosystem;
 use crate::http::Headers;
+use crate::json::json;
 use crate::ops::paging::{Paging, Select, rows_by_id};
 use crate::ops::{App, advisories};
 use crate::problem::{Problem, Result};
+use crate::sorting::Arrange;
 use rusqlite::Row;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 const TOP_PACKAGES: i64 = 10;
 /// A package's detail lists its newest files up to this many.
@@ -67,7 +69,7 @@ pub fn detail(app: &App, ecosystem: Ecosystem, name: &str) -> Result<Value> {
     })?;
     let (file_count, bytes, hits) = totals.ok_or_else(|| not_held(ecosystem, &name))?;
     let is_ordered = |version: &str| !version.is_empty() && about.order.compare(version, version).is_some();
-    files.sort_by(|(a, _), (b, _)| match (is_ordered(a), is_ordered(b)) {
+    files.arrange_by(|(a, _), (b, _)| match (is_ordered(a), is_ordered(b)) {
         (true, true) => about.order.compare(b, a).unwrap_or(std::cmp::Ordering::Equal),
         (a_is_ordered, b_is_ordered) => (b_is_ordered, b).cmp(&(a_is_ordered, a)),
     });
@@ -103,7 +105,7 @@ fn not_held(ecosystem: Ecosystem, name: &str) -> Problem {
 
 pub fn distribution(app: &App) -> Result<Value> {
     let mut holdings = app.store.holdings()?;
-    holdings.sort_by_key(|holding| std::cmp::Reverse(holding.bytes));
+    holdings.arrange_by_key(|holding| std::cmp::Reverse(holding.bytes));
     let by_type =
         holdings.iter().map(|held| json!({ "type": held.ecosystem, "size": held.bytes, "file_count": held.entries }));
     let (used, limit) = (app.store.usage()?.bytes, app.config.get().cache.max_bytes());

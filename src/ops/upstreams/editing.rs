@@ -136,7 +136,7 @@ pub fn remove(app: &App, id: i64, is_forced: bool) -> Result<UpstreamConfig> {
 pub fn check(app: &App, id: i64) -> Result<Value> {
     let (upstream, started) = (find(app, id)?, Instant::now());
     let error = match upstream.call(Call::get(&Target::Path(String::new()), &Headers::default())) {
-        Ok(response) if matches!(response.status, 401 | 407 | 500..) => Some(upstream.refusal(&response).message),
+        Ok(response) if matches!(response.status, 401 | 407 | 500..) => Some(upstream.refusal(&response).to_string()),
         Ok(_) => None,
         Err(problem) => Some(problem.to_string()),
     };
