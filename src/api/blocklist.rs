@@ -1,12 +1,12 @@
 //! The malware list, exposure to it, and advisories on cached packages.
 
 use super::Access::{OnBox, Read, Write};
-use super::quarantine::{listing, retain_wanted};
+use super::quarantine::listing;
 use super::{Call, Route, ok, reply};
 use crate::ecosystems;
 use crate::http::Reply;
 use crate::json::json;
-use crate::ops::advisories;
+use crate::ops::advisories::{self, Choice};
 use crate::ops::blocklist::{self, Sync};
 use crate::problem::Result;
 use serde::Deserialize;
@@ -47,13 +47,18 @@ fn import(call: &mut Call) -> Result<Reply> {
     ok(merged)
 }
 
+fn choice<'a>(call: &'a Call) -> Result<Choice<'a>> {
+    Ok(Choice(call.ecosystem()?, call.query("package").unwrap_or_default()))
+}
+
 fn exposure(call: &mut Call) -> Result<Reply> {
-    listing(call, advisories::exposure(call.app)?, |exposure| (exposure.release.ecosystem, &exposure.release.package))
+    listing(call, advisories::exposure(call.app, choice(call)?)?, |exposure| {
+        (exposure.release.ecosystem, &exposure.release.package)
+    })
 }
 
 fn vulnerabilities(call: &mut Call) -> Result<Reply> {
-    let (paging, mut items) = (call.paging()?, advisories::in_cache(call.app)?);
-    retain_wanted(call, &mut items, |release| (release.ecosystem, &release.package))?;
+    let (paging, mut items) = (call.paging()?, advisories::in_cache(call.app, choice(call)?)?);
     items.retain(|release| {
         call.query("severity").is_none_or(|wanted| wanted.eq_ignore_ascii_case(&release.finding.severity))
     });

@@ -51,6 +51,10 @@ pub struct Fetcher {
     pub downloads: i64,
 }
 
+/// One ecosystem or all, and a part of the package's name.
+#[derive(Clone, Copy, Default)]
+pub struct Choice<'a>(pub Option<Ecosystem>, pub &'a str);
+
 pub fn affecting(app: &App, ecosystem: Ecosystem, package: &str, version: &str) -> Result<Vec<Finding>> {
     let records = app.policy.advisories.advisories_in(ecosystem.about().name, &fold(ecosystem, package))?;
     Ok(findings(&records, ecosystem, version).collect())
@@ -74,12 +78,11 @@ pub fn among(app: &App, ecosystem: Ecosystem, package: &str, versions: &[&str]) 
 }
 
 /// One item for each cached release and record.
-pub fn in_cache(app: &App) -> Result<Vec<AffectedRelease>> {
-    let held = "entries WHERE class != 'index' AND digest IS NOT NULL";
-    affected_among(app, &app.store.catalogue, held)
+pub fn in_cache(app: &App, choice: Choice) -> Result<Vec<AffectedRelease>> {
+    affected_among(app, &app.store.catalogue, "entries", "class != 'index' AND digest IS NOT NULL", choice)
 }
 
-pub fn exposure(app: &App) -> Result<Vec<Exposure>> {
+pub fn exposure(app: &App, choice: Choice) -> Result<Vec<Exposure>> {
     app.write_activity()?;
     let names: HashMap<_, _> = app.accounts.tokens()?.into_iter().map(|token| (token.id, token.name)).collect();
     let projects: HashMap<_, _> = app.projects.all()?.into_iter().map(|project| (project.id, project.name)).collect();
@@ -105,39 +108,45 @@ pub fn exposure(app: &App) -> Result<Vec<Exposure>> {
         let fetches = app.activity.database.read(|sql| sql.rows(query, which, read))?;
         Ok(Exposure { release, fetches })
     };
-    fetched_malware(app)?.into_iter().map(with_fetches).collect()
+    malware_among(app, choice)?.into_iter().map(with_fetches).collect()
 }
 
 /// One item a release.
 pub fn fetched_malware(app: &App) -> Result<Vec<AffectedRelease>> {
-    let mut releases = affected_among(app, &app.activity.database, "fetches WHERE downloads > 0")?;
+    malware_among(app, Choice::default())
+}
+
+fn malware_among(app: &App, choice: Choice) -> Result<Vec<AffectedRelease>> {
+    let mut releases = affected_among(app, &app.activity.database, "fetches", "downloads > 0", choice)?;
     releases.retain(|release| release.finding.is_malware);
     releases.dedup_by(|a, b| (a.ecosystem, &a.package, &a.version) == (b.ecosystem, &b.package, &b.version));
     Ok(releases)
 }
 
-/// `rows` is a table with an ecosystem, package and version, and a `WHERE` clause.
-fn affected_among(app: &App, database: &Database, rows: &'static str) -> Result<Vec<AffectedRelease>> {
-    let packages = format!("SELECT DISTINCT package FROM {rows} AND ecosystem = ? ORDER BY package");
-    let versions = format!("SELECT DISTINCT version FROM {rows} AND ecosystem = ? AND package = ? ORDER BY version");
+/// `table` has an ecosystem, package and version. `condition` is kept out of the walk over names, which an index serves.
+fn affected_among(
+    app: &App,
+    database: &Database,
+    table: &str,
+    condition: &str,
+    Choice(chosen, part): Choice,
+) -> Result<Vec<AffectedRelease>> {
+    let packages = format!("SELECT DISTINCT package FROM {table} WHERE ecosystem = ? ORDER BY package");
+    let versions = format!(
+        "SELECT DISTINCT version FROM {table} WHERE {condition} AND ecosystem = ? AND package = ? ORDER BY version"
+    );
     let mut affected = Vec::new();
     for feed in app.policy.advisories.feeds()?.iter().filter(|feed| feed.malware + feed.advisories > 0) {
         let Ok(ecosystem) = ecosystems::named(&feed.ecosystem) else { continue };
-        let name = ecosystem.about().name;
-        for package in database.read(|sql| sql.rows(&packages, [name], |row| row.get::<_, String>(0)))? {
-            let records = app.policy.advisories.advisories_in(name, &fold(ecosystem, &package))?;
-            if records.is_empty() {
-                continue;
-            }
-            for version in database.read(|sql| sql.rows(&versions, [name, &package], |row| row.get::<_, String>(0)))? {
-                let release = |finding| AffectedRelease {
-                    ecosystem: name,
-                    package: package.clone(),
-                    version: version.clone(),
-                    finding,
-                };
-                affected.extend(findings(&records, ecosystem, &version).map(release));
-            }
+        let (name, part) = (ecosystem.about().name, fold(ecosystem, part));
+        if chosen.is_some_and(|chosen| chosen.about().name != name) {
+            continue;
+        }
+        let mut packages = database.read(|sql| sql.rows(&packages, [name], |row| row.get::<_, String>(0)))?;
+        packages.retain(|package| part.is_empty() || fold(ecosystem, package).contains(&part));
+        for package in app.policy.advisories.listed(ecosystem, packages)? {
+            let held = database.read(|sql| sql.rows(&versions, [name, &package], |row| row.get::<_, String>(0)))?;
+            affected.extend(among(app, ecosystem, &package, &held.iter().map(String::as_str).collect::<Vec<_>>())?);
         }
     }
     Ok(affected)

@@ -5,6 +5,8 @@
 use super::record::{Advisory, Package, Record, is_id, is_malware};
 use crate::clock::{self, Time};
 use crate::database::{Database, Depth, Durability, Sql, inspect};
+use crate::ecosystems::Ecosystem;
+use crate::policy::fold;
 use crate::problem::{DB_DAMAGED, Problem, Result};
 use crate::sync::{Epoch, Lock};
 use rusqlite::{Connection, Row, params};
@@ -76,6 +78,24 @@ impl List {
     /// Malware and ordinary advisories alike.
     pub fn advisories_in(&self, ecosystem: &str, name: &str) -> Result<Vec<Advisory>> {
         self.select(ecosystem, name, false)
+    }
+
+    /// Keeps the packages that some record names. In sorted order, one query passes over many that none does.
+    pub fn listed(&self, ecosystem: Ecosystem, packages: Vec<String>) -> Result<Vec<String>> {
+        let query = "SELECT name FROM packages WHERE ecosystem = ? AND name >= ? ORDER BY name LIMIT 1";
+        self.read(|sql| {
+            let (mut listed, mut unlisted) = (Vec::new(), String::new()..String::new());
+            for package in packages {
+                let name = fold(ecosystem, &package);
+                if !unlisted.contains(&name) {
+                    match sql.value::<String>(query, [ecosystem.about().name, &name])? {
+                        Some(next) if next == name => listed.push(package),
+                        next => unlisted = name..next.unwrap_or(char::MAX.into()),
+                    }
+                }
+            }
+            Ok(listed)
+        })
     }
 
     fn select(&self, ecosystem: &str, name: &str, only_malware: bool) -> Result<Vec<Advisory>> {
