@@ -33,7 +33,8 @@ impl Visit {
         }
         let (opened, body) = self.open(resource, held.clone())?;
         *held = opened;
-        let _memory = self.engine.render_memory.take(memory_for(source.size));
+        // Short documents take no share: some wait on upstreams as they render, and would hold up all the others.
+        let _memory = (source.size >= LONG_DOCUMENT).then(|| self.engine.render_memory.take(memory_for(source.size)));
 
         // The form lasts as long as what the render itself consults, however soon its source is revalidated.
         let outer_expiry = std::mem::replace(&mut self.grounds.lock().valid_until, NEVER);

@@ -90,6 +90,26 @@ fn maven_hides_young_versions_of_every_line_without_dating_them_all() {
 }
 
 #[test]
+fn lists_that_wait_for_dates_hold_up_no_other_list() {
+    let (world, gate) = (mirror_of("maven", MINIMUM_AGE), Gate::default());
+    let updated = yesterday().strftime("%Y%m%d%H%M%S");
+    let xml =
+        format!("<metadata><versions><version>1</version></versions><lastUpdated>{updated}</lastUpdated></metadata>");
+    let begin = |number| {
+        let pom = format!("/slow/a{number}/1/a{number}-1.pom");
+        world.upstream.serve(&format!("/slow/a{number}/maven-metadata.xml"), Answer::file(xml.clone()));
+        world.upstream.serve(&pom, Answer::file("<project/>").header("Last-Modified", OLD).held_by(&gate));
+        let client = world.call("GET", &format!("/maven/slow/a{number}/maven-metadata.xml")).begin();
+        eventually("the list asks for a date", || world.upstream.asked(&pom).pop());
+        client
+    };
+    let _waiting: Vec<_> = (0..20).map(begin).collect();
+    publish_maven(&world, &["1.0".into()], &[]);
+    world.get("/maven/g/a/maven-metadata.xml").says("<version>1.0<");
+    gate.open();
+}
+
+#[test]
 fn maven_files_are_checked_and_throttling_is_no_absence() {
     let world = mirror_of("maven", "");
     world.upstream.serve("/g/a/1/a-1.jar.sha1", Answer::file(sha1("jar")));
