@@ -3,10 +3,11 @@
 //! A backup is a gzipped tar. It holds secrets, so it is private to its owner.
 
 use super::create_private;
+use super::recovery::Files;
 use super::take_ownership;
 use crate::clock;
 use crate::config::Config;
-use crate::database::{Sql, with_suffix};
+use crate::database::{Depth, Sql, inspect, with_suffix};
 use crate::problem::{Context, Problem, Result};
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use rusqlite::{Connection, OpenFlags};
@@ -31,6 +32,12 @@ pub fn back_up(config: &Config, out: &Path) -> Result<u64> {
     let path = config.database_path();
     if !path.exists() {
         return Err(Problem::not_found(format_args!("there is no database at {}", path.display())));
+    }
+    // Either would replace a good backup with one that holds nothing.
+    let loss = Files::of(config).lost.exists().then(|| "its policy and accounts were lost".into());
+    if let Some(fault) = loss.or_else(|| inspect(&path, Depth::Thorough)) {
+        let message = format_args!("{} is not fit to back up ({fault}); run `depsilo doctor`", path.display());
+        return Err(Problem::conflict(message));
     }
     let copy = beside(&path)?;
     let database = Connection::open_with_flags(&path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;

@@ -57,3 +57,17 @@ fn a_damaged_backup_changes_nothing() {
     assert!(std::fs::read(world.state().join("data/depsilo.db")).unwrap() == before);
     mentions(World::new().exits(1, "backup"), "there is no database");
 }
+
+#[test]
+fn a_lost_database_does_not_replace_a_good_backup() {
+    let mut world = World::start();
+    world.stop();
+    world.exits(0, "backup --out nightly.tar.gz");
+    let good = std::fs::read(world.path("nightly.tar.gz")).unwrap();
+    world.write("state/data/depsilo.db", "");
+    world.write("state/data/depsilo.db.good", "");
+    mentions(world.exits(1, "backup --out nightly.tar.gz"), "not fit to back up");
+    world.restart(&[]);
+    mentions(world.exits(1, "backup --out nightly.tar.gz"), "were lost");
+    assert!(std::fs::read(world.path("nightly.tar.gz")).unwrap() == good);
+}
