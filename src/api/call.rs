@@ -117,6 +117,12 @@ impl<'a> Call<'a> {
 
     pub fn json_within<T: DeserializeOwned>(&mut self, limit: u64) -> Result<T> {
         let (typed, plain) = json::parse(&self.body(limit)?)?;
+        self.note_for_audit(plain);
+        Ok(typed)
+    }
+
+    #[inline(never)]
+    fn note_for_audit(&mut self, plain: Value) {
         let text = |field: &str| match &plain[field] {
             Value::String(text) => Some(text.chars().take(MAX_AUDITED_TEXT).collect::<String>()),
             Value::Bool(flag) => Some(flag.to_string()),
@@ -127,7 +133,6 @@ impl<'a> Call<'a> {
         self.record.version = text("version").unwrap_or_default();
         let details = AUDITED_FIELDS.iter().filter_map(|field| Some(format!("{field}: {}", text(field)?)));
         self.record.reason = details.collect::<Vec<_>>().join(", ");
-        Ok(typed)
     }
 
     pub(super) fn audit(&mut self, method: &str) -> Result<()> {

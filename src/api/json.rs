@@ -9,6 +9,13 @@ const MAX_DEPTH: usize = 32;
 
 /// An empty body reads as `{}`. Returns the body both typed and plain.
 pub(super) fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<(T, Value)> {
+    let (body, plain) = well_formed(body)?;
+    // From the bytes again, because `plain` has lost repeated fields.
+    Ok((serde_json::from_slice(body).map_err(|error| mismatch(body, &error))?, plain))
+}
+
+#[inline(never)]
+fn well_formed(body: &[u8]) -> Result<(&[u8], Value)> {
     let body = without_bom(body);
     let body = if body.trim_ascii().is_empty() { b"{}" } else { body };
     let too_deep = || Problem::bad_request(format_args!("the body nests more than {MAX_DEPTH} levels deep"));
@@ -19,8 +26,7 @@ pub(super) fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<(T, Value)> {
     if depth(&plain) > MAX_DEPTH {
         return Err(too_deep());
     }
-    // From the bytes again, because `plain` has lost repeated fields.
-    Ok((serde_json::from_slice(body).map_err(|error| mismatch(body, &error))?, plain))
+    Ok((body, plain))
 }
 
 fn depth(value: &Value) -> usize {

@@ -106,6 +106,7 @@ pub fn ok(body: impl Serialize) -> Result<Reply> {
     reply(200, body)
 }
 
+#[inline(never)]
 pub fn reply(status: u16, body: impl Serialize) -> Result<Reply> {
     Ok(Reply::json(status, &serde_json::to_value(body).map_err(Problem::internal)?))
 }

@@ -49,8 +49,7 @@ pub fn listen(app: &Arc<App>, port: u16) -> Result<()> {
             stream.read_to_end(&mut message)?;
             stream.write_all(&answer(&app, port, &message))
         };
-        if listener.accept().and_then(|(stream, _)| crate::sync::spawn("on-box", move || drop(serve(stream)))).is_err()
-        {
+        if listener.accept().and_then(|(stream, _)| sync::spawn("on-box", move || drop(serve(stream)))).is_err() {
             std::thread::sleep(Duration::from_millis(100));
         }
     })?)

@@ -6,7 +6,7 @@ use crate::clock;
 use crate::config::Moment;
 use crate::ecosystems;
 use crate::http::Reply;
-use crate::json::json;
+use crate::json::{json, text};
 use crate::ops::advisories;
 use crate::ops::quarantine::{self, EventFilter};
 use crate::policy::ExceptionKind::{self, Approval, Override};
@@ -93,11 +93,7 @@ fn events(call: &mut Call) -> Result<Reply> {
 fn exceptions(call: &mut Call, kind: ExceptionKind) -> Result<Reply> {
     let (book, now) = (call.app.policy.book(), clock::now());
     let in_force = book.exceptions.iter().rev().filter(|exception| exception.kind == kind && now < exception.end());
-    listing(call, in_force.map(shown).collect(), |item| (text(item, "ecosystem"), text(item, "package")))
-}
-
-fn text<'a>(item: &'a Value, field: &str) -> &'a str {
-    item[field].as_str().unwrap_or_default()
+    listing(call, in_force.map(shown).collect(), |item| (text(&item["ecosystem"]), text(&item["package"])))
 }
 
 /// Each kind has its own name for the author.
@@ -170,7 +166,7 @@ fn alerts(call: &mut Call) -> Result<Reply> {
         }))
     };
     let items = call.app.store.changed_files()?.iter().filter_map(describe).collect();
-    listing(call, items, |item| (text(item, "ecosystem"), text(item, "package")))
+    listing(call, items, |item| (text(&item["ecosystem"]), text(&item["package"])))
 }
 
 /// The alert that a call is about, and what the caller says of it.
