@@ -160,16 +160,21 @@ impl Staging<'_> {
     /// One transaction. Says what became of each entry.
     pub fn merge(&self, batch: &mut [(Entry, Option<Fact>)], rules: MergeRules) -> Result<Vec<Merged>> {
         let store = self.store;
-        let outcomes: Vec<_> = store.catalogue.write(|sql| {
+        // Each statement that fires triggers keeps an undo log, and on disk that takes dozens of writes an entry.
+        let keep_undo_in =
+            |place| store.catalogue.exclusively(|sql| Ok(sql.pragma_update(None, "temp_store", place)?));
+        keep_undo_in("MEMORY")?;
+        let outcomes = store.catalogue.write(|sql| {
             let usual: i64 = sql.pragma_query_value(None, "cache_size", |row| row.get(0))?;
             sql.pragma_update(None, "cache_size", -MERGE_CACHE_KB)?;
             let outcomes =
                 batch.iter_mut().map(|(entry, fact)| self.merge_one(sql, entry, fact.as_ref(), rules)).collect();
             sql.pragma_update(None, "cache_size", usual)?;
             outcomes
-        })?;
+        });
+        keep_undo_in("DEFAULT")?;
         batch.iter().for_each(|(entry, _)| store.changed(&entry.repository, &entry.key));
-        Ok(outcomes)
+        outcomes
     }
 
     fn merge_one(&self, sql: &Connection, new: &mut Entry, fact: Option<&Fact>, rules: MergeRules) -> Result<Merged> {
