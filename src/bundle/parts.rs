@@ -36,7 +36,10 @@ impl PartsWriter {
             names.push(if self.part_size.is_some() { part_path(&self.path, number) } else { self.path.clone() });
             part.persist(&names[number])?;
         }
-        // The surplus parts of an earlier bundle of this name.
+        // What is left of an earlier bundle of this name. A whole one would be read instead of these parts.
+        if self.part_size.is_some() && self.path.is_file() {
+            fs::remove_file(&self.path)?;
+        }
         let mut surplus = names.len();
         while self.part_size.is_some() && fs::remove_file(part_path(&self.path, surplus)).is_ok() {
             surplus += 1;

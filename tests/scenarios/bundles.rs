@@ -301,6 +301,7 @@ fn a_damaged_or_hostile_bundle_changes_nothing() {
 fn a_split_bundle_is_read_from_its_parts() {
     let (near, far) = (connected(), offline());
     near.upstream.publish_npm_releases("big", &[("1.0.0", LONG_AGO, noise(1, 3_000_000))]);
+    export(&near, "a.tar", "");
     near.exits(0, "warmup npm big");
     let bundle = export(&near, "a.tar", "--split 1MB");
     assert_eq!(std::fs::metadata(near.path("a.tar.000")).unwrap().len(), 1_000_000);
