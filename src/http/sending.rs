@@ -31,8 +31,7 @@ impl Sending {
     pub fn new(request: Request, reply: Reply, closing: bool) -> Self {
         let has_no_length = matches!(reply.status, 204 | 304);
         let is_silent = has_no_length || request.method() == "HEAD";
-        let small = reply.body.length().filter(|length| *length <= SMALL_BODY && !is_silent).unwrap_or(0);
-        let mut head = Vec::with_capacity(reply.headers.as_str().len() + 256 + small as usize);
+        let mut head = Vec::with_capacity(reply.headers.as_str().len() + 256);
         let standard = tiny_http::StatusCode(reply.status).default_reason_phrase();
         let printable =
             |text: &String| text.chars().take(400).map(|c| if c.is_ascii_graphic() { c } else { ' ' }).collect();
@@ -67,7 +66,7 @@ impl Sending {
         let Some(length) = self.body.length().filter(fits) else { return false };
         // Head and body in one write leave in one packet.
         let head = self.opening.len();
-        self.opening.resize(head + length as usize, 0);
+        self.opening = with_room(&self.opening, length as usize);
         self.offset = self.body.read_at(&mut self.opening[head..], 0).unwrap_or(0) as u64;
         self.opening.truncate(head + self.offset as usize);
         let written = self.socket.write(&self.opening).unwrap_or(0);
@@ -86,8 +85,7 @@ impl Sending {
         let left = self.body.length().map_or(usize::MAX, |length| (length - self.offset) as usize);
         let capacity = if share.is_some() { LARGE_BUFFER } else { MODEST_BUFFER }.min(left);
         let mut start = opening.len();
-        let mut buffer = opening;
-        buffer.resize(start + capacity, 0);
+        let mut buffer = with_room(&opening, capacity);
         while self.body.length() != Some(self.offset) {
             let read = self.body.read_at(&mut buffer[start..], self.offset)?;
             let bytes = &buffer[..start + read];
@@ -112,6 +110,13 @@ impl Sending {
             report(Delivery { status: self.status, body_bytes: self.offset, cut });
         }
     }
+}
+
+/// `bytes`, then `room` zeros. In a build for size, `Vec::resize` writes its zeros one at a time.
+fn with_room(bytes: &[u8], room: usize) -> Vec<u8> {
+    let mut buffer = vec![0; bytes.len() + room];
+    buffer[..bytes.len()].copy_from_slice(bytes);
+    buffer
 }
 
 struct Patient<'a> {

@@ -150,12 +150,12 @@ def test_clients_that_never_finish_their_headers(world: World) -> None:
 def test_many_host_values_fill_neither_disk_nor_memory(world: World) -> None:
     shop = Shop(world.origin(), packages=1)
     depsilo = shop.open_at(world.depsilo())
-    for number in range(20_000 if IS_LONG else 300):
+    for number in range(20_000 if IS_LONG else 700):
         reply = depsilo.request("GET", "/npm/p0", headers={"Host": f"host{number}.test"})
         assert f"http://host{number}.test/npm/".encode() in reply.body
 
     def old_forms_are_removed() -> bool:
-        return len(list(depsilo.state.glob("data/cache/??/*"))) <= 17
+        return len(list(depsilo.state.glob("data/cache/??/*"))) <= 513  # The document, and its forms.
 
     wait_for(old_forms_are_removed)
     assert vitals(depsilo)["memory"] < 50
