@@ -15,12 +15,10 @@ FROM ${BINARY} AS binary
 
 FROM scratch
 COPY --from=binary /image/depsilo /depsilo
-# The first copy makes the parent, so that only the state directory belongs to the server's user.
-COPY --from=binary /image/state /root
-COPY --from=binary --chown=10001:10001 /image/state /root/.depsilo
-ENV PATH=/ DEPSILO_STATE_DIR=/root/.depsilo DEPSILO_SERVER_HOST=0.0.0.0 TMPDIR=/root/.depsilo
+COPY --from=binary --chown=10001:10001 /image/state /var/lib/depsilo
+ENV PATH=/ DEPSILO_STATE_DIR=/var/lib/depsilo DEPSILO_SERVER_HOST=0.0.0.0 TMPDIR=/var/lib/depsilo
 USER 10001:10001
-VOLUME /root/.depsilo
+VOLUME /var/lib/depsilo
 EXPOSE 23333
 HEALTHCHECK --interval=30s --timeout=5s CMD ["/depsilo", "healthcheck"]
 ENTRYPOINT ["/depsilo"]
