@@ -2,7 +2,7 @@
 
 import pytest
 
-from ecosystems import apt, docker, go, huggingface, rpm
+from ecosystems import apt, conda, docker, go, huggingface, rpm
 from ecosystems.base import Client
 from world import World
 
@@ -14,6 +14,7 @@ APT_PACKAGES = ["bookworm/main/{architecture}/lid", "bookworm-security/main/{arc
     [
         pytest.param(apt.Apt, APT_PACKAGES, id="apt"),
         pytest.param(go.Go, [go.GoProxy.package], id="go"),
+        pytest.param(conda.Micromamba, [f"{conda.CHANNEL}/linux-64::kettle"], id="conda"),
         pytest.param(docker.Crane, [docker.DockerRegistry.package], id="docker"),
         pytest.param(huggingface.HuggingFaceHub, [huggingface.ModelHub.package], id="huggingface"),
         pytest.param(rpm.Dnf, [rpm.RpmRepository.package], id="rpm"),

@@ -158,8 +158,12 @@ fn named(app: &App, repository: &str, packages: &[String]) -> Result<Vec<Task>> 
 
 /// A name, and the version if it is an exact one, as the ecosystem's own tools write them. Ranges and extras go.
 fn split<'a>(ecosystem: &str, spec: &'a str) -> (&'a str, Option<&'a str>) {
-    // A Maven name holds one colon of its own, and an npm scope starts with `@`.
-    let start = if ecosystem == "maven" { spec.find(':').map_or(0, |colon| colon + 1) } else { 0 };
+    // A Maven name holds one colon of its own, a conda name may follow `CHANNEL::`, and an npm scope starts with `@`.
+    let start = match ecosystem {
+        "maven" => spec.find(':').map_or(0, |colon| colon + 1),
+        "conda" => spec.find("::").map_or(0, |colons| colons + 2),
+        _ => 0,
+    };
     let ends_name =
         |(at, c): &(usize, char)| *at >= start.max(1) && ("@:=<>~^[;".contains(*c) || spec[*at..].starts_with("!="));
     let (name, mut rest) = spec.split_at(spec.char_indices().find(ends_name).map_or(spec.len(), |(at, _)| at));
@@ -199,6 +203,7 @@ mod tests {
             ("maven", "org.example:core:1.2", "org.example:core", Some("1.2")),
             ("composer", "acme/log:dev-feature/x", "acme/log", Some("dev-feature/x")),
             ("conda", "zlib=1.3", "zlib", Some("1.3")),
+            ("conda", "acme/linux-64::zlib=1.3", "acme/linux-64::zlib", Some("1.3")),
         ] {
             assert_eq!(split(ecosystem, spec), (name, version), "{spec}");
         }
