@@ -1,7 +1,7 @@
 //! The malware list, exposure to it, and advisories on cached packages.
 
 use super::Access::{OnBox, Read, Write};
-use super::quarantine::listing;
+use super::listing::listing;
 use super::{Call, Route, ok, reply};
 use crate::ecosystems;
 use crate::http::Reply;
@@ -22,7 +22,7 @@ pub const ROUTES: &[Route] = &[
 
 fn sync(call: &mut Call) -> Result<Reply> {
     #[derive(Default, Deserialize)]
-    #[serde(default)]
+    #[serde(default, deny_unknown_fields)]
     struct Order {
         ecosystems: Vec<String>,
         wait: bool,

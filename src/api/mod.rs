@@ -4,6 +4,7 @@ mod access;
 mod call;
 mod csv;
 mod json;
+mod listing;
 pub mod on_box;
 mod route;
 
@@ -20,6 +21,7 @@ mod quarantine;
 mod rules;
 mod settings;
 mod setup;
+mod tamper;
 mod tokens;
 mod upstreams;
 mod users;
@@ -40,7 +42,6 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 const AREAS: &[&[Route]] = &[
-    // One area a line.
     &[Route::get("admin/routes", Access::Read, list_routes)],
     activity::ROUTES,
     agents::ROUTES,
@@ -55,6 +56,7 @@ const AREAS: &[&[Route]] = &[
     quarantine::ROUTES,
     rules::ROUTES,
     setup::ROUTES,
+    tamper::ROUTES,
     tokens::ROUTES,
     upstreams::ROUTES,
     users::ROUTES,

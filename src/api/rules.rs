@@ -7,7 +7,7 @@ use crate::http::Reply;
 use crate::json::json;
 use crate::ops::explain::{self, Reach};
 use crate::ops::readiness;
-use crate::policy::{Action, Rule};
+use crate::policy::{Action, Rule, RuleFields};
 use crate::problem::{Problem, Result};
 use serde::Deserialize;
 use serde_json::Map;
@@ -22,33 +22,46 @@ pub const ROUTES: &[Route] = &[
     Route::get("admin/policy/explain", Read, why),
 ];
 
+/// A misspelt `version` must not widen a rule to every version.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Draft {
+    ecosystem: Option<String>,
+    #[serde(alias = "package")]
+    package_name: Option<String>,
+    version: Option<String>,
+    action: Option<Action>,
+    reason: Option<String>,
+}
+
+impl Draft {
+    /// A field that is left out stays as it is in `old`.
+    fn over(self, old: Option<&RuleFields>) -> Result<RuleFields> {
+        let missing = |field| Problem::bad_request(format_args!("the body is wrong: missing field `{field}`"));
+        let kept = |field: fn(&RuleFields) -> &String| old.map(field).cloned();
+        Ok(RuleFields {
+            ecosystem: self.ecosystem.or(kept(|old| &old.ecosystem)).ok_or_else(|| missing("ecosystem"))?,
+            package_name: self.package_name.or(kept(|old| &old.package_name)).ok_or_else(|| missing("package_name"))?,
+            version: self.version.or(kept(|old| &old.version)).unwrap_or_default(),
+            action: self.action.or(old.map(|old| old.action)).ok_or_else(|| missing("action"))?,
+            reason: self.reason.or(kept(|old| &old.reason)).unwrap_or_default(),
+        })
+    }
+}
+
 fn list(call: &mut Call) -> Result<Reply> {
     let book = call.app.policy.book();
     ok(json!({ "items": book.rules().collect::<Vec<_>>(), "total": book.rules().count() }))
 }
 
 fn create(call: &mut Call) -> Result<Reply> {
-    reply(201, call.app.policy.add_rule(&call.json()?, &call.caller.name)?)
+    let fields = call.json::<Draft>()?.over(None)?;
+    reply(201, call.app.policy.add_rule(&fields, &call.caller.name)?)
 }
 
-/// A field that is left out stays as it is.
 fn update(call: &mut Call) -> Result<Reply> {
-    #[derive(Deserialize)]
-    struct Patch {
-        ecosystem: Option<String>,
-        #[serde(alias = "package")]
-        package_name: Option<String>,
-        version: Option<String>,
-        action: Option<Action>,
-        reason: Option<String>,
-    }
-    let (id, patch): (_, Patch) = (call.id()?, call.json()?);
-    let mut fields = call.app.policy.rule(id)?.fields;
-    fields.ecosystem = patch.ecosystem.unwrap_or(fields.ecosystem);
-    fields.package_name = patch.package_name.unwrap_or(fields.package_name);
-    fields.version = patch.version.unwrap_or(fields.version);
-    fields.action = patch.action.unwrap_or(fields.action);
-    fields.reason = patch.reason.unwrap_or(fields.reason);
+    let (id, draft): (_, Draft) = (call.id()?, call.json()?);
+    let fields = draft.over(Some(&call.app.policy.rule(id)?.fields))?;
     let rule = call.app.policy.replace_rule(id, &fields)?;
     note(call, &rule);
     ok(rule)
@@ -69,6 +82,7 @@ fn note(call: &mut Call, Rule { fields, .. }: &Rule) {
 
 fn test(call: &mut Call) -> Result<Reply> {
     #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
     struct Question {
         ecosystem: String,
         #[serde(alias = "package_name")]

@@ -28,12 +28,9 @@ impl Action {
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct RuleFields {
     pub ecosystem: String,
-    #[serde(alias = "package")]
     pub package_name: String,
-    #[serde(default)]
     pub version: String,
     pub action: Action,
-    #[serde(default)]
     pub reason: String,
 }
 
