@@ -1,7 +1,7 @@
 //! `depsilo bundle`: carries packages across an air gap, and wishes back.
 
 use super::warmup::{read_lockfiles, wheel_flags};
-use super::{Arguments, Command, local, print};
+use super::{Arguments, Command, exit_code, local, print};
 use crate::config::Config;
 use crate::json::{items, json, number, text};
 use crate::problem::{Context, Problem, Result};
@@ -51,7 +51,7 @@ fn run(mut arguments: Arguments) -> Result<ExitCode> {
     let (mut answer, words, is_well) = action(&config, arguments)?;
     answer["ok"] = is_well.into();
     print(if wants_json { answer.to_string() } else { words });
-    Ok(if is_well { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(exit_code(is_well))
 }
 
 fn export(config: &Config, mut arguments: Arguments) -> Result<Outcome> {

@@ -1,7 +1,7 @@
 //! `depsilo doctor`: the server's own checks, after those that only a client can make.
 
 use super::remote::Remote;
-use super::{Arguments, Command, exit_code, print};
+use super::{Arguments, Command, exit_code, print, print_with_escapes};
 use crate::VERSION;
 use crate::ops::doctor::{self, Check, Level};
 use crate::problem::{Problem, Result};
@@ -22,7 +22,7 @@ Asks the server at DEPSILO_URL, with DEPSILO_TOKEN (read-only is enough). Exits 
 const PATIENCE: Duration = Duration::from_secs(10);
 
 fn run(arguments: Arguments) -> Result<ExitCode> {
-    let (wants_json, remote) = (arguments.json, Remote::from_environment()?.within(PATIENCE));
+    let (wants_json, remote) = (arguments.json, Remote::for_reading()?.within(PATIENCE));
     arguments.finish()?;
     let checks = examine(&remote);
     let mut report = doctor::report(&checks);
@@ -31,7 +31,7 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
         print(&report);
     } else {
         let in_colour = std::io::stdout().is_terminal() && super::remote::variable("NO_COLOR").is_none();
-        print(checks.iter().map(|check| describe(check, in_colour)).collect::<Vec<_>>().join("\n"));
+        print_with_escapes(&checks.iter().map(|check| describe(check, in_colour)).collect::<Vec<_>>().join("\n"));
     }
     Ok(exit_code(report["ok"] == true))
 }

@@ -1,7 +1,7 @@
 //! `depsilo init-agent`
 
 use super::remote::Remote;
-use super::{Arguments, Command, exit_code, print};
+use super::{Arguments, Command, complain, exit_code, print};
 use crate::agent_files::{self, Action, Format, Outcome};
 use crate::ops::prompts;
 use crate::problem::{Problem, Result};
@@ -37,7 +37,7 @@ fn run(mut arguments: Arguments) -> Result<ExitCode> {
     let (source, prompt) = match servers_prompt(&remote) {
         Ok(prompt) => ("server", prompt),
         Err(problem) => {
-            eprintln!("depsilo: using the built-in prompt: {problem}");
+            complain(&format_args!("using the built-in prompt: {problem}"));
             ("embedded", prompts::agent(&remote.url))
         }
     };

@@ -23,6 +23,7 @@ mod why;
 
 use crate::problem::{Problem, Result};
 use arguments::Arguments;
+use std::fmt::Display;
 use std::io::Write;
 use std::process::ExitCode;
 
@@ -67,7 +68,7 @@ pub fn main() -> ExitCode {
         if wants_json {
             print(serde_json::json!({ "ok": false, "error": problem.message }));
         } else {
-            eprintln!("depsilo: {problem}");
+            complain(&problem);
         }
         ExitCode::FAILURE
     })
@@ -98,10 +99,24 @@ fn overview() -> String {
     )
 }
 
-/// Prints a command's result. A reader that has left, as `head` does, is no failure.
-fn print(text: impl std::fmt::Display) -> ExitCode {
+/// Prints a command's result.
+fn print(text: impl Display) -> ExitCode {
+    print_with_escapes(&without_escapes(&text))
+}
+
+/// A reader that has left, as `head` does, is no failure.
+fn print_with_escapes(text: &str) -> ExitCode {
     let _ = writeln!(std::io::stdout(), "{text}");
     ExitCode::SUCCESS
+}
+
+fn complain(text: &dyn Display) {
+    eprintln!("depsilo: {}", without_escapes(text));
+}
+
+/// Output quotes upstreams, bundles and lockfiles, none of which may steer the terminal.
+fn without_escapes(text: &dyn Display) -> String {
+    text.to_string().replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "")
 }
 
 /// For a command that has printed its own account of a failure.

@@ -26,6 +26,13 @@ impl Remote {
         Ok(Self { token: find_token()?, ..Self::anonymous(None)? })
     }
 
+    /// For a command that changes nothing, the token that agents are given will do.
+    pub fn for_reading() -> Result<Self> {
+        let remote = Self::from_environment()?;
+        let agents = || variable("DEPSILO_READ_TOKEN").map_or(Ok(None), |text| read_token(&text, "DEPSILO_READ_TOKEN"));
+        Ok(if remote.has_token() { remote } else { Self { token: agents()?, ..remote } })
+    }
+
     /// Sends no token. `url` beats the environment.
     pub fn anonymous(url: Option<String>) -> Result<Self> {
         let local = || format!("localhost:{}", variable("DEPSILO_PORT").unwrap_or(DEFAULT_PORT.to_string()));
@@ -48,6 +55,10 @@ impl Remote {
 
     pub fn has_token(&self) -> bool {
         self.token.is_some()
+    }
+
+    pub fn is_loopback_at(&self, port: u16) -> bool {
+        is_loopback(&self.upstream.root) && self.upstream.root.port() == Some(port)
     }
 
     /// `path` starts with a slash and is already encoded.
@@ -104,9 +115,13 @@ pub fn variable(name: &str) -> Option<String> {
 fn find_token() -> Result<Option<Secret>> {
     let from_file = || std::fs::read_to_string(std::env::home_dir()?.join(".config/depsilo/token")).ok();
     let text = variable("DEPSILO_TOKEN").or_else(from_file).unwrap_or_default();
+    read_token(&text, "DEPSILO_TOKEN, or ~/.config/depsilo/token,")
+}
+
+fn read_token(text: &str, source: &str) -> Result<Option<Secret>> {
     let token = text.trim_start_matches('\u{feff}').trim();
     if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
-        return Err(Problem::bad_request("DEPSILO_TOKEN, or ~/.config/depsilo/token, holds more than a token"));
+        return Err(Problem::bad_request(format_args!("{source} holds more than a token")));
     }
     Ok((!token.is_empty()).then(|| Secret::new(token)))
 }

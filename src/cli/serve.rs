@@ -118,10 +118,10 @@ fn summary(app: &App) -> String {
                 UpstreamSource::BuiltIn => " (built in)",
                 UpstreamSource::Config | UpstreamSource::Api(_) => "",
             };
-            text += &format!("  {:<24}{}{source}\n", format!("/{}", repository.mounts[0]), upstream.root);
+            text += &format!("  {:<23} {}{source}\n", format!("/{}", repository.mounts[0]), upstream.root);
         }
         if repositories.lacks_upstream(&repository.name) && repository.place.name.is_empty() {
-            text += &format!("  {:<24}no upstream: {}\n", format!("/{}", repository.mounts[0]), repository.remedy());
+            text += &format!("  {:<23} no upstream: {}\n", format!("/{}", repository.mounts[0]), repository.remedy());
         }
     }
     text

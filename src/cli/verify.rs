@@ -1,6 +1,6 @@
 //! `depsilo verify`: hashes the store and compares it with the catalogue.
 
-use super::{Arguments, Command, local, print};
+use super::{Arguments, Command, exit_code, local, print};
 use crate::json::{items, number, text};
 use crate::problem::Result;
 use crate::text::size;
@@ -40,5 +40,5 @@ fn run(mut arguments: Arguments) -> Result<ExitCode> {
     }
     report["ok"] = (is_sound || repair).into();
     print(if wants_json { report.to_string() } else { words });
-    Ok(if is_sound || repair { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(exit_code(is_sound || repair))
 }

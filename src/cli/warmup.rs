@@ -2,7 +2,7 @@
 
 use super::local::Local;
 use super::remote::{Remote, variable};
-use super::{Arguments, Command, print};
+use super::{Arguments, Command, exit_code, print};
 use crate::json::{items, json, number, text};
 use crate::lockfile;
 use crate::problem::{Context, Problem, Result};
@@ -62,7 +62,7 @@ fn run(mut arguments: Arguments) -> Result<ExitCode> {
     let is_whole = report["status"] == "succeeded";
     (report["ok"], report["message"]) = (is_whole.into(), summary(&report).into());
     print(if wants_json { report.to_string() } else { shortfall(&report) + text(&report["message"]) });
-    Ok(if is_whole { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(exit_code(is_whole))
 }
 
 pub(super) fn wheel_flags(arguments: &mut Arguments) -> Result<Value> {

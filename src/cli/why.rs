@@ -1,8 +1,8 @@
 //! `depsilo why`
 
-use super::remote::{self, Remote};
+use super::remote::{Remote, variable};
 use super::{Arguments, Command, local, print};
-use crate::json::items;
+use crate::json::{items, text};
 use crate::problem::{Problem, Result};
 use serde_json::Value;
 use std::process::ExitCode;
@@ -30,8 +30,10 @@ fn run(mut arguments: Arguments) -> Result<ExitCode> {
     let mut query = url::form_urlencoded::Serializer::new(String::new());
     query.extend_pairs(["ecosystem", "package", "version"].into_iter().zip(&words));
     let target = format!("admin/policy/explain?{}&stored={is_stored}", query.finish());
-    let server = Remote::from_environment()?;
-    let is_on_box = !server.has_token() && remote::variable("DEPSILO_URL").is_none() && config.database_path().exists();
+    let server = Remote::for_reading()?;
+    // `depsilo activate` exports this machine's own address.
+    let is_own = variable("DEPSILO_URL").is_none() || server.is_loopback_at(config.server.port);
+    let is_on_box = !server.has_token() && is_own && config.database_path().exists();
     let answer = if is_on_box {
         local::call(&config, "GET", &target, &Value::Null)?
     } else {
@@ -41,12 +43,11 @@ fn run(mut arguments: Arguments) -> Result<ExitCode> {
 }
 
 fn describe(answer: &Value) -> String {
-    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let list = |field: &str| items(&answer[field]);
-    let mut lines = vec![text(&answer["reason"])];
+    let mut lines = vec![text(&answer["reason"]).to_owned()];
     lines.extend(answer["until"].as_str().map(|until| format!("Until: {until}")));
     lines.push(format!("Newest allowed: {}", answer["newest_allowed"].as_str().unwrap_or("none known")));
-    lines.extend(list("notes").map(text));
+    lines.extend(list("notes").map(|note| text(note).into()));
     let advisories = list("advisories").filter(|record| record["is_malware"] == false);
     lines.extend(advisories.map(|record| format!("Advisory {}: {}", text(&record["id"]), text(&record["summary"]))));
     lines.join("\n")

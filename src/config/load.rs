@@ -69,7 +69,7 @@ impl Config {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound && !must_exist => String::new(),
             read => read.context(format_args!("cannot read {}", path.display()))?,
         };
-        let overrides = [from_environment(), flags.to_vec()].concat();
+        let overrides = [from_environment(ecosystems), flags.to_vec()].concat();
         let mut config = Self { state_directory, ..Self::parse(&path, &text, &overrides, ecosystems)? };
         let listed = std::env::var("DEPSILO_UPSTREAMS").unwrap_or_default();
         config.replace_upstreams("DEPSILO_UPSTREAMS", listed.split([',', '\n']), ecosystems)?;
@@ -154,13 +154,15 @@ pub fn flatten_settings(tables: Value) -> Vec<(String, Value)> {
 }
 
 /// `DEPSILO_SERVER_PORT` for `server.port`, and so on.
-fn from_environment() -> Vec<Override> {
-    let read = |(key, _): (String, Value)| {
+fn from_environment(ecosystems: &[&str]) -> Vec<Override> {
+    let read = |key: String| {
         let variable = format!("DEPSILO_{}", key.replace('.', "_").to_uppercase());
         let text = std::env::var(&variable).ok().filter(|text| !text.is_empty())?;
         Some(Override { key, text, source: Source::Environment(variable) })
     };
-    Config::default().settings().into_iter().filter_map(read).collect()
+    // These have no default, and so are not among the default settings.
+    let ages = ecosystems.iter().map(|name| format!("supply_chain.min_release_age.{name}"));
+    Config::default().settings().into_iter().map(|(key, _)| key).chain(ages).filter_map(read).collect()
 }
 
 impl Override {

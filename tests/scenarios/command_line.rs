@@ -1,4 +1,4 @@
-//! Starting the server: flags, variables, the config file, the state directory and adopted upstreams.
+//! What all commands share, and starting the server: flags, variables, the config file and adopted upstreams.
 
 use crate::harness::*;
 use std::os::unix::fs::PermissionsExt;
@@ -42,6 +42,42 @@ fn a_flag_beats_a_variable_which_beats_the_file() {
     }
     let asked: Vec<_> = world.upstream.asked("/").iter().map(|asked| asked.head.subject().to_owned()).collect();
     assert_eq!(asked, ["/file/1/a", "/variable/a", "/flag/simple/a/"]);
+}
+
+#[test]
+fn a_variable_sets_one_ecosystems_release_age() {
+    let world = World::new().with_variable("DEPSILO_SUPPLY_CHAIN_MIN_RELEASE_AGE_NPM", "7d");
+    let world = world.configured("[supply_chain]\nmin_release_age_enabled = true\nmin_release_age.go = '1h'").started();
+    let ages = &world.admin_get("admin/policy/status")["min_release_age_seconds"];
+    assert_eq!(*ages, serde_json::json!({ "npm": 7 * 86400, "go": 3600 }));
+}
+
+#[test]
+fn the_summary_keeps_a_long_path_apart_from_its_upstream() {
+    let world = World::new().configured("[[files]]\nname = 'browsers-and-toolchains'\nurl = 'UPSTREAM'").started();
+    assert!(world.log().contains("  /files/browsers-and-toolchains http://"), "{}", world.log());
+}
+
+#[test]
+fn quoted_text_cannot_steer_the_terminal() {
+    let world = World::start();
+    std::fs::write(world.path("wanted.txt"), "# Depsilo wanted list\n\x1b[2Jnpm /kettle\n").unwrap();
+    for line in [["warmup", "--from", "wanted.txt"], ["bundle", "verify", "\x1b[2J.tar"]] {
+        let (code, output, errors) = world.run(&line);
+        let printed = output + &errors;
+        assert!(code == 1 && printed.contains("[2J") && !printed.contains('\x1b'), "{printed:?}");
+    }
+}
+
+#[test]
+fn an_agents_token_is_enough_to_ask_why() {
+    let world = World::start();
+    let why = |token: &str| {
+        let mut command = world.command();
+        command.env("DEPSILO_STATE_DIR", world.path("another-machine")).env("DEPSILO_READ_TOKEN", token);
+        command.args(["why", "npm", "kettle", "1.0.0"]).output().unwrap().status.success()
+    };
+    assert!(why(&world.token("readonly")) && !why(""));
 }
 
 #[test]
