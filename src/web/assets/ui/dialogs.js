@@ -62,6 +62,15 @@ export function confirmDialog({ title, consequence, submit, fields }, action) {
 }
 
 /**
+ * @param {string} name
+ * @param {string} consequence
+ * @param {() => unknown} action
+ */
+export function confirmDeletion(name, consequence, action) {
+  confirmDialog({ title: t("Delete {name}?", { name }), consequence, submit: t("Delete") }, action);
+}
+
+/**
  * Shows a new token, which the server keeps only as a hash.
  * @param {string} title
  * @param {Content} snippets

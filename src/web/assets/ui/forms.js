@@ -118,7 +118,7 @@ export function form({ submit, kind = "primary", beside }, fields, action) {
  * @param {HTMLFormElement} element
  * @returns {Values}
  */
-export function valuesOf(element) {
+function valuesOf(element) {
   const entries = [...new FormData(element)];
   return Object.fromEntries(
     entries.map(([name, value]) => [name, name.includes("password") ? `${value}` : `${value}`.trim()]),

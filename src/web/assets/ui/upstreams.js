@@ -6,7 +6,7 @@ import { titleOf } from "../lib/ecosystems.js";
 import { milliseconds, NONE, percent } from "../lib/format.js";
 import { t } from "../lib/language.js";
 import { notify, writeButton } from "./buttons.js";
-import { confirmDialog, formDialog } from "./dialogs.js";
+import { confirmDeletion, formDialog } from "./dialogs.js";
 import { checkbox, field, fieldRow, input } from "./forms.js";
 import { healthBadge, latency } from "./health.js";
 import { ecosystemField } from "./packages.js";
@@ -193,7 +193,5 @@ function furtherFields(old) {
  */
 function remove({ id, name }, reload) {
   const consequence = t("Cached packages stay. If it is the last one, its ecosystem can fetch nothing new.");
-  confirmDialog({ title: t("Delete {name}?", { name }), consequence, submit: t("Delete") }, () =>
-    send("DELETE", `admin/upstreams/${id}?force=true`).then(reload),
-  );
+  confirmDeletion(name, consequence, () => send("DELETE", `admin/upstreams/${id}?force=true`).then(reload));
 }

@@ -8,7 +8,7 @@ import { redraw } from "../../lib/navigation.js";
 import { session } from "../../lib/session.js";
 import { TOKEN_VARIABLE } from "../../ui/agents.js";
 import { writeButton } from "../../ui/buttons.js";
-import { confirmDialog, formDialog, secretDialog } from "../../ui/dialogs.js";
+import { confirmDeletion, confirmDialog, formDialog, secretDialog } from "../../ui/dialogs.js";
 import { checkbox, field, fieldRow, input, newPasswordField, select } from "../../ui/forms.js";
 import { badge, card, emptyState, pageHead } from "../../ui/parts.js";
 import { region } from "../../ui/region.js";
@@ -205,7 +205,5 @@ function editUser(user, reload) {
  */
 function deleteUser({ id, username }, reload) {
   const consequence = t("Their API tokens are deleted too.");
-  confirmDialog({ title: t("Delete {name}?", { name: username }), consequence, submit: t("Delete") }, () =>
-    send("DELETE", `admin/users/${id}`).then(reload),
-  );
+  confirmDeletion(username, consequence, () => send("DELETE", `admin/users/${id}`).then(reload));
 }

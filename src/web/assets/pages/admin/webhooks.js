@@ -5,7 +5,7 @@ import { h } from "../../lib/dom.js";
 import { relativeTime } from "../../lib/format.js";
 import { t } from "../../lib/language.js";
 import { notify, writeButton } from "../../ui/buttons.js";
-import { confirmDialog, formDialog } from "../../ui/dialogs.js";
+import { confirmDeletion, formDialog } from "../../ui/dialogs.js";
 import { checkbox, field, fieldRow, input, select } from "../../ui/forms.js";
 import { badge, emptyState, pageHead, twoLines } from "../../ui/parts.js";
 import { region } from "../../ui/region.js";
@@ -157,8 +157,5 @@ function edit(webhook, reload) {
  * @param {Reload} reload
  */
 function remove({ id, name }, reload) {
-  confirmDialog(
-    { title: t("Delete {name}?", { name }), consequence: t("It gets no more messages."), submit: t("Delete") },
-    () => send("DELETE", `admin/webhooks/${id}`).then(reload),
-  );
+  confirmDeletion(name, t("It gets no more messages."), () => send("DELETE", `admin/webhooks/${id}`).then(reload));
 }

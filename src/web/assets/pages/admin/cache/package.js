@@ -7,7 +7,7 @@ import { bytes, count, NONE, relativeTime } from "../../../lib/format.js";
 import { t } from "../../../lib/language.js";
 import { currentQuery, href, navigate, redraw } from "../../../lib/navigation.js";
 import { notify, writeButton } from "../../../ui/buttons.js";
-import { confirmDialog } from "../../../ui/dialogs.js";
+import { confirmDeletion } from "../../../ui/dialogs.js";
 import { badge, callout, card, emptyState, pageHead, subpageTitle, twoLines } from "../../../ui/parts.js";
 import { editRule, verdict } from "../../../ui/policy.js";
 import { region } from "../../../ui/region.js";
@@ -51,9 +51,7 @@ function head({ ecosystem, name, path }, holding) {
     : [];
   const isPinned = holding?.versions.every((file) => file.pinned) ?? false;
   const remove = () =>
-    confirmDialog({ title: t("Delete {name}?", { name }), consequence: deletionWarning(), submit: t("Delete") }, () =>
-      send("DELETE", path).then(() => navigate("admin/cache")),
-    );
+    confirmDeletion(name, deletionWarning(), () => send("DELETE", path).then(() => navigate("admin/cache")));
   return pageHead(
     subpageTitle("admin/cache", t("Cache"), name),
     [titleOf(ecosystem), ...totals].join(" · "),
@@ -100,14 +98,11 @@ function files({ path }, { versions }) {
   }
   /** @param {CachedFile} file */
   const remove = ({ id, file_name: name }) =>
-    confirmDialog(
-      { title: t("Delete {name}?", { name }), consequence: deletionWarning(), submit: t("Delete") },
-      async () => {
-        await send("DELETE", `admin/cache/${id}`);
-        if (versions.length > 1) redraw();
-        else navigate("admin/cache");
-      },
-    );
+    confirmDeletion(name, deletionWarning(), async () => {
+      await send("DELETE", `admin/cache/${id}`);
+      if (versions.length > 1) redraw();
+      else navigate("admin/cache");
+    });
   /** @param {CachedFile} file */
   const refresh = ({ id }) =>
     send("POST", `admin/cache/indexes/${id}/refresh`)

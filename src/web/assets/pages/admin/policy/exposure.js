@@ -1,6 +1,5 @@
 // Who fetched a release that is now known to be malware.
 
-import { get } from "../../../lib/api.js";
 import { h } from "../../../lib/dom.js";
 import { titleOf } from "../../../lib/ecosystems.js";
 import { count, logTime, NONE } from "../../../lib/format.js";
@@ -10,11 +9,10 @@ import { openDialog } from "../../../ui/dialogs.js";
 import { ecosystemFilter, packageLink } from "../../../ui/packages.js";
 import { emptyState, twoLines } from "../../../ui/parts.js";
 import { policyHead, policyList } from "../../../ui/policy.js";
-import { region } from "../../../ui/region.js";
 import { listing, searchFilter, table } from "../../../ui/table.js";
 
 /**
- * @typedef {{address: string, token_name: string | null, project_id: number | null, first_at: string, last_at: string, downloads: number}} Fetch
+ * @typedef {{address: string, token_name: string | null, project_name: string | null, first_at: string, last_at: string, downloads: number}} Fetch
  * @typedef {import("../../../ui/policy.js").Release & {id: string, summary: string, fetches: Fetch[]}} Exposure
  */
 
@@ -42,19 +40,13 @@ export default function exposure() {
 
 /** @param {Exposure} exposed */
 function showFetches({ package: name, version, fetches }) {
-  /** @param {{items: {id: number, name: string}[]}} projects */
-  const draw = ({ items }) =>
-    table(fetches, [
-      [t("Client"), (row) => row.address, "main"],
-      [t("Token"), (row) => row.token_name ?? NONE],
-      [t("Project"), (row) => items.find(({ id }) => id === row.project_id)?.name ?? NONE],
-      [t("Downloads"), (row) => count(row.downloads), "number"],
-      [t("First fetched"), (row) => logTime(row.first_at)],
-      [t("Last fetched"), (row) => logTime(row.last_at)],
-    ]);
-  openDialog(
-    `${name} ${version}`,
-    region(() => get("admin/projects"), draw),
-    "wide",
-  );
+  const rows = table(fetches, [
+    [t("Client"), (row) => row.address, "main"],
+    [t("Token"), (row) => row.token_name ?? NONE],
+    [t("Project"), (row) => row.project_name ?? NONE],
+    [t("Downloads"), (row) => count(row.downloads), "number"],
+    [t("First fetched"), (row) => logTime(row.first_at)],
+    [t("Last fetched"), (row) => logTime(row.last_at)],
+  ]);
+  openDialog(`${name} ${version}`, rows, "wide");
 }

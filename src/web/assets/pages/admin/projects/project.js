@@ -7,7 +7,7 @@ import { count, relativeTime } from "../../../lib/format.js";
 import { t } from "../../../lib/language.js";
 import { currentQuery, href, navigate, redraw } from "../../../lib/navigation.js";
 import { downloadButton, writeButton } from "../../../ui/buttons.js";
-import { confirmDialog, formDialog } from "../../../ui/dialogs.js";
+import { confirmDeletion, confirmDialog, formDialog } from "../../../ui/dialogs.js";
 import { ecosystemFilter, packageLink } from "../../../ui/packages.js";
 import { card, emptyState, pageHead, subpageTitle } from "../../../ui/parts.js";
 import { projectFields, showProjectToken } from "../../../ui/projects.js";
@@ -69,9 +69,7 @@ function actions(path, project) {
     );
   const consequence = t("Its address stops working, also in lockfiles that hold it. Cached packages stay.");
   const remove = () =>
-    confirmDialog({ title: t("Delete {name}?", { name }), consequence, submit: t("Delete") }, () =>
-      send("DELETE", path).then(() => navigate("admin/projects")),
-    );
+    confirmDeletion(name, consequence, () => send("DELETE", path).then(() => navigate("admin/projects")));
   const settings = h("a", { class: "button", href: href("", { project: project.slug }) }, t("Client settings"));
   return [
     settings,
