@@ -119,8 +119,7 @@ impl Adapter for Rpm {
             "rocky" | "almalinux" => "$releasever/BaseOS/$basearch/os/",
             _ => "",
         };
-        let id = format!("depsilo-{}", endpoint.name.replace(['/', ':'], "-"));
-        let (id, url) = (id.trim_end_matches('-'), endpoint.url);
+        let (id, url) = (endpoint.label(), endpoint.url);
         Setup {
             config: Some(format!("[{id}]\nname={id}\nbaseurl={url}/{below}\ngpgcheck=1\n")),
             config_path: Some("/etc/yum.repos.d/depsilo.repo"),

@@ -41,7 +41,7 @@ impl Fault {
             _ => None,
         };
         let place = line.map(|line| format!(", line {line}")).unwrap_or_default();
-        format!("{file_name}{place}: {}", printable(&self.cause))
+        format!("{file_name}{place}: {}", redacted(&self.cause))
     }
 }
 
@@ -62,7 +62,7 @@ fn line_at(text: &str, offset: usize) -> usize {
 }
 
 /// One short line, with no control characters and no URL's user, password or query.
-pub fn printable(text: &str) -> String {
+pub fn redacted(text: &str) -> String {
     let words: Vec<String> = text.split_whitespace().take(MAX_MESSAGE_CHARS).map(without_credentials).collect();
     words.join(" ").chars().filter(|c| !c.is_control()).take(MAX_MESSAGE_CHARS).collect()
 }

@@ -36,8 +36,7 @@ pub fn from_integrity(integrity: &str) -> Result<Vec<String>, Fault> {
         let invalid = || Fault::invalid("integrity hash", hash);
         let (algorithm, encoded) = hash.split_once('-').ok_or_else(invalid)?;
         let bytes = BASE64_STANDARD.decode(encoded.split('?').next().unwrap_or_default()).map_err(|_| invalid())?;
-        let digits: String = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
-        known.extend(from_hex(algorithm, &digits).map_err(|_| invalid())?);
+        known.extend(from_hex(algorithm, &crate::digest::hex(&bytes)).map_err(|_| invalid())?);
     }
     let strongest = known.iter().map(String::len).max();
     known.retain(|hash| Some(hash.len()) == strongest);

@@ -1,6 +1,7 @@
 //! A list of container images, one `[registry/]name[:tag][@digest]` a line, with Docker's defaults.
 
 use super::{Artifact, Fault, Lockfile, each_line, hash, without_comment};
+use crate::text::is_made_of;
 
 const HUB_NAMES: [&str; 3] = ["docker.io", "index.docker.io", "registry-1.docker.io"];
 
@@ -26,10 +27,10 @@ fn read_reference(reference: &str, lockfile: &mut Lockfile) -> Result<(), Fault>
         _ => (None, rest),
     };
     let (name, tag) = rest.split_once(':').map_or((rest, None), |(name, tag)| (name, Some(tag)));
-    let is_valid = is_made_of(name, "._-/")
+    let is_valid = is_word(name, "._-/")
         && !name.contains(|c: char| c.is_ascii_uppercase())
-        && tag.is_none_or(|tag| is_made_of(tag, "._-"))
-        && registry.as_deref().is_none_or(|host| is_made_of(host, ".-:"));
+        && tag.is_none_or(|tag| is_word(tag, "._-"))
+        && registry.as_deref().is_none_or(|host| is_word(host, ".-:"));
     if !is_valid {
         return Err(invalid());
     }
@@ -40,7 +41,6 @@ fn read_reference(reference: &str, lockfile: &mut Lockfile) -> Result<(), Fault>
     lockfile.add("docker", &name, &version, Artifact::Image { registry, digest }, hashes)
 }
 
-fn is_made_of(text: &str, punctuation: &str) -> bool {
-    text.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
+fn is_word(text: &str, punctuation: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_') && is_made_of(text, punctuation)
 }

@@ -175,7 +175,7 @@ impl Lockfile {
     }
 
     fn skip(&mut self, what: &str, why: Reason) {
-        self.skipped.push(Skipped { what: fault::printable(what), why });
+        self.skipped.push(Skipped { what: fault::redacted(what), why });
     }
 }
 

@@ -57,8 +57,7 @@ pub fn back_up(config: &Config, out: &Path) -> Result<u64> {
     write().context(format_args!("cannot write {}", out.display()))
 }
 
-/// `locate` gives the settings in force, from a config file if it is given one: the backup's own says where its
-/// database belongs.
+/// `locate_database` is given the backup's config file, if it has one, since that says where its database belongs.
 pub fn restore(
     backup: &Path,
     state: &Path,

@@ -1,5 +1,6 @@
 //! Holds the source to what docs/architecture.md says of it.
 
+use crate::harness::files_below;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
@@ -9,18 +10,9 @@ fn root() -> &'static Path {
 
 /// Every Rust file below `src`, as its path from there and its text.
 fn sources() -> Vec<(PathBuf, String)> {
-    let (mut found, mut folders) = (Vec::new(), vec![root().join("src")]);
-    while let Some(folder) = folders.pop() {
-        for path in folder.read_dir().unwrap().map(|entry| entry.unwrap().path()) {
-            if path.is_dir() {
-                folders.push(path);
-            } else if path.extension().is_some_and(|extension| extension == "rs") {
-                let text = std::fs::read_to_string(&path).unwrap();
-                found.push((path.strip_prefix(root().join("src")).unwrap().into(), text));
-            }
-        }
-    }
-    found
+    let folder = root().join("src");
+    let files = files_below(&folder).into_iter().filter(|file| file.extension().is_some_and(|ending| ending == "rs"));
+    files.map(|file| (file.strip_prefix(&folder).unwrap().into(), std::fs::read_to_string(file).unwrap())).collect()
 }
 
 fn module_of(path: &Path) -> &str {

@@ -2,18 +2,13 @@
 
 use crate::harness::*;
 use flate2::read::GzDecoder;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::{fs, io};
 
 const MAX_COMPRESSED_BYTES: usize = 150_000;
 
 fn browse(world: &World, path: &str) -> Reply {
     world.call("GET", path).header("Accept", "text/html,*/*").send()
-}
-
-fn files_below(folder: &Path) -> Vec<PathBuf> {
-    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    paths.flat_map(|path| if path.is_dir() { files_below(&path) } else { vec![path] }).collect()
 }
 
 #[test]
