@@ -14,9 +14,8 @@ import mcp
 import pytest
 from mcp.client.streamable_http import streamable_http_client
 
-from harness import Depsilo, installed, reserve_port
+from harness import Depsilo, installed, manual, reserve_port
 from harness.depsilo import BINARY
-from harness.tools import REPOSITORY
 from world import World
 
 TOOLS = [f"depsilo_{name}" for name in ("status", "doctor", "configure", "search", "recent", "warmup")]
@@ -73,8 +72,7 @@ def authorized_url(depsilo: Depsilo, authorization: str) -> Iterator[str]:
 
 
 def test_the_documented_commands_work_from_an_empty_state_directory(world: World) -> None:
-    section = (REPOSITORY / "docs/agents.md").read_text().split("\n## ")[1]
-    commands = "".join(re.findall(r"```sh\n(.*?)```", section, re.DOTALL))
+    commands = "".join(manual.blocks("docs/agents.md", "sh", "From nothing to a first tool call"))
     machine = world.machine()
     machine.prefer(BINARY.parent)
     with reserve_port() as held:

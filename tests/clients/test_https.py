@@ -15,30 +15,14 @@ import pytest
 
 from ecosystems import npm, pypi
 from ecosystems.base import Client, Upstream
-from harness import Depsilo, Snippet, reserve_port, wait_for
-from harness.tools import REPOSITORY
+from harness import Depsilo, Snippet, manual, reserve_port, wait_for
+from harness.certificate import Certificate
 from world import World
-
-
-class Certificate:
-    def __init__(self, world: World) -> None:
-        self.machine = world.machine()
-        self.file, self.key = self.machine.path("cert.pem"), self.machine.path("key.pem")
-        self.renew()
-
-    def renew(self) -> None:
-        subject = ["-subj", "/CN=depsilo", "-addext", "subjectAltName=IP:127.0.0.1"]
-        key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", str(self.key)]
-        self.machine.run("openssl", "req", "-x509", "-days", "2", "-out", self.file, *key, *subject)
-
-    def connect(self, port: int, source: str = "127.0.0.1") -> http.client.HTTPSConnection:
-        trust = ssl.create_default_context(cafile=self.file)
-        return http.client.HTTPSConnection("127.0.0.1", port, timeout=60, context=trust, source_address=(source, 0))
 
 
 @pytest.fixture
 def certificate(world: World) -> Certificate:
-    return Certificate(world)
+    return Certificate(world.machine())
 
 
 def secure(world: World, certificate: Certificate, *upstreams: Upstream, **settings: object) -> tuple[Depsilo, int]:
@@ -93,7 +77,7 @@ def test_installs_behind_nginx_as_the_manual_has_it(world: World, certificate: C
     upstream = world.upstream(kind.upstream_type)
     depsilo = world.depsilo(upstream, server={"trusted_proxies": ["127.0.0.1"]})
     port = world.cleanup.enter_context(reserve_port()).getsockname()[1]
-    server = (REPOSITORY / "docs/scaling.md").read_text().split("```nginx")[1].split("```")[0]
+    (server,) = manual.blocks("docs/scaling.md", "nginx")
     ours = {"listen 443": f"listen 127.0.0.1:{port}", "23333": depsilo.port}
     for theirs, here in (ours | {"/etc/depsilo": certificate.file.parent}).items():
         server = server.replace(theirs, str(here))
@@ -181,7 +165,7 @@ def test_a_renewed_certificate_is_used_at_once_and_a_broken_one_is_not(world: Wo
 def test_a_key_that_does_not_fit_stops_the_start(world: World, certificate: Certificate) -> None:
     depsilo, _ = secure(world, certificate)
     depsilo.stop()
-    certificate.key.write_bytes(Certificate(world).key.read_bytes())
+    certificate.key.write_bytes(Certificate(world.machine()).key.read_bytes())
     result = depsilo.command("serve", "--port", "0")
     assert result.returncode != 0
     assert f"cannot use {certificate.file} with {certificate.key}" in result.stderr
