@@ -100,7 +100,9 @@ fn dispatch(mut call: Call, method: &str) -> Reply {
         }
         Ok::<_, Problem>(reply)
     };
-    run().unwrap_or_else(Reply::from)
+    let reply = run().unwrap_or_else(Reply::from);
+    call.app.note_work();
+    reply
 }
 
 /// 200 with a JSON body.

@@ -47,6 +47,7 @@ use std::fs::{DirBuilder, File, TryLockError};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
 /// The parts of one state directory, joined.
@@ -65,6 +66,8 @@ pub struct App {
     pub contacts: peer::Contacts,
     pub warmup: warmup::jobs::Running,
     copies: recovery::Copies,
+    /// Since memory was last given back.
+    has_worked: AtomicBool,
     pub started: Instant,
     /// Locked for as long as this process owns the directory.
     _ownership: File,
@@ -114,6 +117,7 @@ impl App {
             contacts: peer::Contacts::default(),
             warmup: Default::default(),
             copies: Default::default(),
+            has_worked: false.into(),
             started: Instant::now(),
             _ownership: ownership,
         };

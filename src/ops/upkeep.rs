@@ -1,10 +1,12 @@
 //! The server's background work: writing activity, evicting, trimming, and giving memory back when idle.
 
 use super::App;
-use crate::clock::{self, HOUR};
+use crate::clock::{self, DAY, HOUR};
 use crate::problem::Result;
+use crate::store::Prunable;
 use crate::{sync, sys};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 /// Requests gather for this long before they are written.
@@ -14,18 +16,20 @@ const TALLY_REST: u32 = 30;
 const LONGEST_TALLY_REST: Duration = Duration::from_secs(10);
 const MAX_WAITING_TALLIES: usize = 24_000;
 const IDLE_AFTER: Duration = Duration::from_secs(20);
+/// A young release may be taken out of its index, and a minimum age may be set later, so its date is kept this long.
+const DATES_KEPT_FOR: i64 = 30 * DAY;
 
 impl App {
     pub fn start_upkeep(self: &Arc<Self>) -> Result<()> {
         super::alerts::start(self)?;
-        let (app, mut tallies_due, mut is_idle) = (self.clone(), Instant::now(), true);
+        let (app, mut tallies_due) = (self.clone(), Instant::now());
         sync::repeat("activity", move || {
-            let was_idle = std::mem::replace(&mut is_idle, !app.activity.wait_for_requests(IDLE_AFTER));
-            if is_idle {
-                return if !was_idle {
+            if !app.activity.wait_for_requests(IDLE_AFTER) {
+                return if app.has_worked.swap(false, Relaxed) {
                     app.release_memory()
                 };
             }
+            app.note_work();
             std::thread::sleep(BATCH_TIME);
             report("write the request log", app.activity.write_log());
             report("write the audit log", app.activity.write_decisions());
@@ -49,13 +53,32 @@ impl App {
             // Eviction must know of the latest hits.
             let is_full = app.store.usage().is_ok_and(|usage| usage.bytes > usage.threshold);
             report("write the request totals", if is_full { app.write_tallies() } else { Ok(()) });
-            report("evict", app.store.make_room(0).and_then(|_| app.store.trim_absent()));
+            report("evict", app.store.make_room(0).and_then(|_| app.store.trim_entries()));
             report("start a sync of the malware list", super::blocklist::sync_if_due(&app));
             if (clock::now() - trimmed_at).abs() >= HOUR {
                 trimmed_at = clock::now();
                 report("trim the request log", app.activity.trim());
+                report("prune the catalogue", app.store.prune_facts(&|name, package| app.prunable(name, package)));
+                app.note_work();
             }
         })?)
+    }
+
+    fn prunable(&self, repository: &str, package: &str) -> Option<Prunable> {
+        // A fetch saves an index's facts before its entry.
+        if self.engine.is_fetching_for(repository) {
+            return None;
+        }
+        let (repositories, now) = (self.engine.repositories(), clock::now());
+        let repository = repositories.named(repository).ok()?;
+        let ecosystem = repository.ecosystem.about().name;
+        let index = repository.ecosystem.index_of(&repository.place, package);
+        let horizon = self.policy.settings().age_rule(ecosystem).map_or(now, |rule| rule.horizon(now));
+        Some(Prunable {
+            ecosystem,
+            listed_under: index.map(|index| index.package).unwrap_or_default(),
+            published_before: horizon.min(now - DATES_KEPT_FOR),
+        })
     }
 
     /// Writes everything that has gathered in memory.
@@ -68,6 +91,12 @@ impl App {
         let hits = self.activity.write_tallies()?;
         // Short transactions let fetches in between.
         hits.chunks(1024).try_for_each(|hits| self.store.note_hits(hits, clock::now()))
+    }
+
+    /// Has memory given back at the next pause in package traffic. This wakes no thread and puts nothing off, so a
+    /// follower or a dashboard that keeps asking does not keep the memory.
+    pub fn note_work(&self) {
+        self.has_worked.store(true, Relaxed);
     }
 
     pub fn release_memory(&self) {

@@ -98,6 +98,10 @@ impl Engine {
         self.forget_replies();
     }
 
+    pub fn is_fetching_for(&self, repository: &str) -> bool {
+        self.fills.lock().keys().any(|(name, _)| name == repository)
+    }
+
     pub fn set_halt(&self, reason: Option<Problem>) {
         let is_halted = reason.is_some();
         if std::mem::replace(&mut *self.halt.lock(), reason).is_some() != is_halted {

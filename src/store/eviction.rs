@@ -11,7 +11,6 @@ use std::time::Duration;
 const BATCH: usize = 256;
 /// Eviction frees this share of the limit beyond what it must, so that it does not run at every fetch.
 const SLACK: f64 = 0.05;
-const MAX_ABSENT_ENTRIES: i64 = 50_000;
 
 #[derive(Clone, Copy)]
 pub struct Usage {
@@ -127,16 +126,6 @@ impl Store {
             }
         }
         Ok(Removed { entries, bytes: self.sweep()? })
-    }
-
-    /// Clients can ask for any number of things that do not exist.
-    pub fn trim_absent(&self) -> Result<Removed> {
-        if self.config.get().server.offline {
-            return Ok(Removed::default());
-        }
-        let surplus =
-            "SELECT id FROM entries WHERE digest IS NULL AND NOT pinned ORDER BY checked_at DESC LIMIT -1 OFFSET ?";
-        self.remove(&self.catalogue.read(|sql| sql.rows(surplus, [MAX_ABSENT_ENTRIES], |row| row.get(0)))?)
     }
 
     /// Deletes the blobs that nothing uses, and returns their size.

@@ -11,6 +11,7 @@ mod forms;
 mod inspection;
 mod merge;
 mod pins;
+mod pruning;
 mod salvage;
 mod sightings;
 mod wanted;
@@ -21,6 +22,7 @@ pub use entries::{Class, Entry};
 pub use facts::{Fact, Release};
 pub use forms::Form;
 pub use merge::{IMPORTED, Layout, MergeRules, Merged, Staging};
+pub use pruning::Prunable;
 pub use sightings::Sighting;
 pub use wanted::Wanted;
 
@@ -57,6 +59,7 @@ impl Store {
         catalogue.migrate("sightings", sightings::MIGRATIONS)?;
         catalogue.migrate("wanted", wanted::MIGRATIONS)?;
         catalogue.migrate("salvage", salvage::MIGRATIONS)?;
+        catalogue.migrate("pruning", pruning::MIGRATIONS)?;
         let blobs = Blobs::open(settings.cache_path())?;
         let bucket = Bucket::open(&settings.storage, &catalogue)?;
         let epochs = (0..EPOCHS).map(|_| Epoch::default()).collect();

@@ -23,6 +23,7 @@ mod modules;
 mod policy;
 mod projects;
 mod recovery;
+mod upkeep;
 mod upstreams;
 mod warmup;
 mod web;

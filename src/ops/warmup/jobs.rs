@@ -177,6 +177,7 @@ fn run(app: &App, job: &Lock<Job>) {
     job.close();
     save(app, &job).unwrap_or_else(|problem| log::error!("cannot save a warmup job: {problem}"));
     *running = None;
+    app.note_work();
 }
 
 fn save(app: &App, job: &Job) -> Result<()> {

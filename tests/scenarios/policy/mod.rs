@@ -3,6 +3,7 @@
 mod age;
 mod explain;
 mod malware;
+mod pruning;
 mod reserved;
 mod rules;
 mod tamper;
