@@ -6,22 +6,26 @@ use crate::policy::Snapshot;
 use crate::problem::{Problem, Result};
 use crate::projects::FollowedProject;
 use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
 
 pub(super) const PRIMARY: peer::Role = peer::Role {
     section: "follow",
     title: "Primary",
     route: "node/decisions",
     settings: |config| &config.follow,
-    accept: |app, copy| adopt(app, peer::read(copy)?),
+    accept,
+    refit: |app, copy| adopt_policy(app, &peer::read(copy)?),
     then: App::review_halt,
 };
 
 /// What a primary hands out. It holds the hashes of tokens.
+///
+/// The other parts are read on their own, so that a revocation takes effect even if this version cannot load them.
 #[derive(Deserialize, Serialize)]
 pub struct Decisions {
-    policy: Snapshot,
+    policy: Box<RawValue>,
     tokens: Vec<FollowedToken>,
-    projects: Vec<FollowedProject>,
+    projects: Box<RawValue>,
 }
 
 pub fn decisions(app: &App) -> Result<Decisions> {
@@ -31,23 +35,31 @@ pub fn decisions(app: &App) -> Result<Decisions> {
     }
     // A policy that has been lost must not empty the followers' too.
     app.engine.check_halt()?;
-    let (tokens, projects) = (app.accounts.for_followers()?, app.projects.for_followers()?);
-    Ok(Decisions { policy: app.policy.snapshot(), tokens, projects })
+    Ok(Decisions {
+        policy: to_raw_value(&app.policy.snapshot()).map_err(Problem::internal)?,
+        tokens: app.accounts.for_followers()?,
+        projects: to_raw_value(&app.projects.for_followers()?).map_err(Problem::internal)?,
+    })
 }
 
-fn adopt(app: &App, mut decisions: Decisions) -> Result<()> {
+fn accept(app: &App, answer: &[u8]) -> Result<()> {
+    let decisions: Decisions = peer::read(answer)?;
+    app.accounts.follow(&decisions.tokens)?;
+    app.projects.follow(&peer::read::<Vec<FollowedProject>>(decisions.projects.get().as_bytes())?)?;
+    adopt_policy(app, &decisions)
+}
+
+fn adopt_policy(app: &App, decisions: &Decisions) -> Result<()> {
+    let mut policy: Snapshot = peer::read(decisions.policy.get().as_bytes())?;
     // A branch has none of the private upstreams. Its parent keeps the names to them.
     let repositories = app.engine.repositories();
-    decisions.policy.settings.reserved.retain(|reserved| {
+    policy.settings.reserved.retain(|reserved| {
         let is_concerned = |name: &str| name.eq_ignore_ascii_case(reserved.ecosystem.trim());
         let mut upstreams =
             repositories.upstreams().filter(|upstream| is_concerned(upstream.config.ecosystem())).peekable();
         upstreams.peek().is_none() || !upstreams.all(|upstream| upstream.config.is_parent)
     });
-    // A revocation takes effect even if the policy is one that this version cannot load.
-    app.accounts.follow(&decisions.tokens)?;
-    app.projects.follow(&decisions.projects)?;
-    app.policy.adopt(&decisions.policy)
+    app.policy.adopt(&policy)
 }
 
 /// Why a follower cannot serve yet, if that is so.

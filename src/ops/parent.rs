@@ -12,6 +12,7 @@ pub(super) const PARENT: peer::Role = peer::Role {
     route: "node/repositories",
     settings: |config| &config.parent,
     accept: |_, copy| peer::read::<Vec<Layout>>(copy).map(drop),
+    refit: |_, _| Ok(()),
     then: upstreams::apply,
 };
 

@@ -35,8 +35,10 @@ pub(super) struct Role {
     /// Under `/api/v1/`.
     pub route: &'static str,
     pub settings: fn(&Config) -> &Peer,
-    /// Takes in a new answer, or refuses it.
+    /// Takes in a new answer. One that fails is not stored, though a part of it may have taken effect.
     pub accept: fn(&App, &[u8]) -> Result<()>,
+    /// Takes in again only that part of the stored answer whose meaning depends on this server's repositories.
+    pub refit: fn(&App, &[u8]) -> Result<()>,
     /// Runs once the answer is stored.
     pub then: fn(&App) -> Result<()>,
 }
@@ -51,30 +53,38 @@ struct Contact {
     failure: Option<String>,
 }
 
+/// What is in force here, as far as this process knows.
+#[derive(Default)]
+struct Standing {
+    fitted_to: Weak<Repositories>,
+    /// Nothing of a later answer than the stored one has taken effect, so the same answer again would change nothing.
+    is_as_stored: bool,
+}
+
 pub fn start(app: &Arc<App>) -> Result<()> {
     let config = app.config.get();
     for role in ROLES {
         let peer = (role.settings)(&config).upstream(role.section)?;
         let Some(peer) = peer.filter(|_| !config.server.offline) else { continue };
         let (app, peer) = (app.clone(), Upstream::new(peer, "Bearer ").with_patience(PATIENCE));
-        let mut fitted_to = Weak::new();
+        let mut standing = Standing::default();
         let mut is_due = has_copy(&app, role)?;
         if !is_due {
-            keep_up(&app, role, &peer, &mut fitted_to);
+            keep_up(&app, role, &peer, &mut standing);
         }
         sync::repeat(role.section, move || {
             if !std::mem::take(&mut is_due) {
                 std::thread::sleep(Duration::from_secs((role.settings)(&app.config.get()).interval.0 as u64));
             }
-            keep_up(&app, role, &peer, &mut fitted_to);
+            keep_up(&app, role, &peer, &mut standing);
         })?;
     }
     Ok(())
 }
 
-fn keep_up(app: &App, role: &Role, peer: &Upstream, fitted_to: &mut Weak<Repositories>) {
-    let refitted = refit(app, role, fitted_to);
-    let result = ask(app, role, peer).and(refitted);
+fn keep_up(app: &App, role: &Role, peer: &Upstream, standing: &mut Standing) {
+    let refitted = refit(app, role, &mut standing.fitted_to);
+    let result = ask(app, role, peer, &mut standing.is_as_stored).and(refitted);
     let mut contacts = app.contacts.0.lock();
     let contact = contacts.entry(role.section).or_default();
     match (&result, &contact.failure) {
@@ -86,18 +96,17 @@ fn keep_up(app: &App, role: &Role, peer: &Upstream, fitted_to: &mut Weak<Reposit
     contact.failure = result.err().map(|problem| problem.to_string());
 }
 
-/// Takes the last answer in again when this server's repositories have changed, since its meaning depends on them.
 fn refit(app: &App, role: &Role, fitted_to: &mut Weak<Repositories>) -> Result<()> {
     let repositories = Arc::downgrade(&app.engine.repositories());
     if !fitted_to.ptr_eq(&repositories) {
-        last_copy(app, role)?.map_or(Ok(()), |copy| (role.accept)(app, copy.as_bytes()))?;
+        last_copy(app, role)?.map_or(Ok(()), |copy| (role.refit)(app, copy.as_bytes()))?;
         *fitted_to = repositories;
     }
     Ok(())
 }
 
-fn ask(app: &App, role: &Role, peer: &Upstream) -> Result<()> {
-    let stored = last_copy(app, role)?;
+fn ask(app: &App, role: &Role, peer: &Upstream, is_as_stored: &mut bool) -> Result<()> {
+    let stored = last_copy(app, role)?.filter(|_| *is_as_stored);
     let mut headers = Headers::default();
     stored.as_ref().inspect(|copy| headers.add("If-None-Match", tag(copy.as_bytes())));
     let response = peer.call(Call::get(&Target::Path(format!("api/v1/{}", role.route)), &headers))?;
@@ -105,7 +114,7 @@ fn ask(app: &App, role: &Role, peer: &Upstream) -> Result<()> {
     response.body.take(MAX_COPY).read_to_string(&mut content).map_err(|error| peer.failure(error))?;
     match response.status {
         200 if stored.as_ref() == Some(&content) => return Ok(()),
-        200 => (role.accept)(app, content.as_bytes())?,
+        200 => *is_as_stored = false,
         304 => return Ok(()),
         status => {
             let body: serde_json::Value = serde_json::from_str(&content).unwrap_or_default();
@@ -113,8 +122,11 @@ fn ask(app: &App, role: &Role, peer: &Upstream) -> Result<()> {
             return Err(peer.failure(format_args!("it answered {status}: {message:.300}")));
         }
     }
+    app.note_work();
+    (role.accept)(app, content.as_bytes())?;
     let store = "INSERT OR REPLACE INTO peer_copies VALUES (?, ?)";
     app.database.write(|sql| sql.run(store, (role.section, &content)))?;
+    *is_as_stored = true;
     (role.then)(app)
 }
 

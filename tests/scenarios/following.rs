@@ -126,3 +126,46 @@ fn a_branch_that_follows_its_parent_leaves_reserved_names_to_it() {
     deny(&parent, "kettle").has_status(201);
     until_status("the rule to reach what the branch holds", 403, || branch.get(KETTLE));
 }
+
+#[test]
+fn a_revocation_lasts_though_the_rest_of_its_answer_cannot_be_loaded() {
+    let primary = World::start();
+    let (early, late) = (primary.token("readonly"), primary.token("readonly"));
+    deny(&primary, "kettle").has_status(201);
+    let both = primary.admin_get("node/decisions");
+    let with_only = |token: &str| {
+        let mut answer = both.clone();
+        answer["tokens"].as_array_mut().unwrap().retain(|listed| listed["sha256"] == sha256(token.as_bytes()));
+        answer
+    };
+    // As a later version might send them.
+    for (part, novelty) in [
+        ("/policy/settings/allow", json!(["teapots:kettle"])),
+        ("/policy/rules/0/action", json!("ponder")),
+        ("/projects", json!({})),
+    ] {
+        let (sound, mut unsound) = (with_only(&early), with_only(&late));
+        *unsound.pointer_mut(part).unwrap() = novelty;
+        let follower = World::new().configured("[follow]\nurl = 'UPSTREAM'\ntoken = 'any'\ninterval = '1s'");
+        let upstream = follower.upstream.clone();
+        let say = |answer: &Value| upstream.serve("/api/v1/node/decisions", Answer::file(answer.to_string()));
+        let statuses =
+            |world: &World| [&early, &late].map(|token| world.api(token, "GET", "admin/rules", Value::Null).status);
+        say(&sound);
+        let mut follower = follower.started();
+        assert_eq!(statuses(&follower), [200, 401]);
+        say(&unsound);
+        eventually("the revocation", || (statuses(&follower) == [401, 200]).then_some(()));
+
+        upstream.fail_with(Answer::status(503));
+        follower.restart(&[]);
+        eventually("the outage to be seen", || follower.log().contains("[follow]").then_some(()));
+        assert_eq!(statuses(&follower), [401, 200], "{part}");
+        follower.get(KETTLE).has_status(403);
+
+        // The primary goes back to the very answer that the follower has stored.
+        say(&sound);
+        upstream.recover();
+        eventually("the second revocation", || (statuses(&follower) == [200, 401]).then_some(()));
+    }
+}
