@@ -56,7 +56,8 @@ impl Visit {
     /// For a file that a client asks for, perhaps from a lockfile and before any index has been read.
     pub(super) fn date_file(&self, file: &Resource) -> Dating {
         let find = || {
-            let listed = self.listing(file).if_found()?.flatten();
+            // A download can do without an index that fails. A date cannot: the file may be newer than the held copy.
+            let listed = self.listing(&Resource { may_be_unlisted: false, ..file.clone() }).if_found()?.flatten();
             // A vast index leaves facts only of what was asked for, which says nothing of when it appeared.
             let is_vast = file.listed_in.as_ref().is_some_and(|index| index.is_vast);
             let is_absent = listed.is_none() && file.listed_in.is_some() && !file.may_be_unlisted;
@@ -72,7 +73,14 @@ impl Visit {
                 None => Ok(dating),
             }
         };
-        find().unwrap_or_else(|problem| self.failed(problem, None))
+        let held_since = || {
+            let entry = self.engine.store.entry(&self.repository.name, &file.key).ok()??;
+            (entry.blob.is_some() && self.admits(&file.package, &entry.upstream)).then_some(entry.fetched_at)
+        };
+        match find().unwrap_or_else(|problem| self.failed(problem, None)) {
+            Dating::Failed { cause, first_seen: None } => Dating::Failed { cause, first_seen: held_since() },
+            dating => dating,
+        }
     }
 
     fn failed(&self, problem: Problem, first_seen: Option<clock::Time>) -> Dating {

@@ -13,6 +13,7 @@ mod tests;
 use super::*;
 use crate::clock::Time;
 use crate::json::{items, json};
+use crate::problem::IfFound;
 use serde_json::Value;
 use services::{FLAT, REGISTRATION, SEARCH, SERVICE_INDEX, VULNERABILITIES};
 use std::collections::HashMap;
@@ -70,6 +71,10 @@ impl Adapter for NuGet {
     fn published(&self, id: &str, version: &str, sources: &dyn Sources) -> Result<Option<Time>> {
         let Some(wanted) = release(id, version) else { return Ok(None) };
         let known = sources.listing(&Resource::immutable(&wanted.key).of(&wanted.package, &wanted.version))?;
+        if known.is_none() {
+            // It may be newer than the held copy.
+            sources.refresh(&registration::index(&wanted.package)).if_found()?;
+        }
         match known.and_then(|release| release.published) {
             None => Ok(registration::dates(&wanted.package, Some(&wanted.version), sources)?.remove(&wanted.version)),
             known => Ok(known),

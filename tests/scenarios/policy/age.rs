@@ -131,3 +131,49 @@ fn fail_closed_decides_when_the_publish_time_cannot_be_fetched() {
         refused(&world, &file("zip"), 451, "published 1 hour ago");
     }
 }
+
+/// An index that lists nothing, and a file that has appeared since: ecosystem, index, its text, and file.
+const OUTDATED: [[&str; 4]; 4] = [
+    ["conda", "/c/noarch/repodata.json", r#"{"packages.conda":{}}"#, "/c/noarch/a-2-0.conda"],
+    ["rubygems", "/info/a", "---\n", "/gems/a-2.0.gem"],
+    ["composer", "/p2/a/b.json", r#"{"packages":{"a/b":[]}}"#, "/dists/a/b/2.0/abc.zip"],
+    ["nuget", "/v3/registration/a/index.json", r#"{"items":[]}"#, "/v3/flatcontainer/a/2.0.0/a.2.0.0.nupkg"],
+];
+
+fn holding_an_index([ecosystem, index, text, file]: [&str; 4], settings: &str) -> World {
+    let world = World::with_config(&format!("{AGE_RULE}{settings}\n[[{ecosystem}.upstreams]]\nurl = 'UPSTREAM'"));
+    let services = [("PackageBaseAddress/3.0.0", "/v3/flatcontainer/"), ("RegistrationsBaseUrl", "/v3/registration/")];
+    let services = json!({ "resources": services.map(|(kind, path)| json!({ "@type": kind, "@id": path })) });
+    world.upstream.serve("/v3/index.json", Answer::file(services.to_string()));
+    world.upstream.serve("/packages.json", Answer::file(r#"{"metadata-url":"/p2/%package%.json"}"#));
+    world.upstream.serve(index, Answer::file(text));
+    world.upstream.serve(file, Answer::file("PK"));
+    world.get(&format!("/{ecosystem}{index}")).has_status(200);
+    world
+}
+
+#[test]
+fn a_file_that_the_held_index_lacks_is_not_taken_for_old_while_the_index_fails() {
+    let outcomes = OUTDATED.map(|case @ [ecosystem, index, _, file]| {
+        let world = holding_an_index(case, "");
+        world.upstream.serve(index, Answer::status(500));
+        let reply = world.get(&format!("/{ecosystem}{file}"));
+        (reply.status, reply.text().contains("publish time cannot be had"))
+    });
+    assert_eq!(outcomes, [(503, true); 4]);
+
+    let world = holding_an_index(OUTDATED[0], "fail_closed = false");
+    world.upstream.serve(OUTDATED[0][1], Answer::status(500));
+    world.get("/conda/c/noarch/a-2-0.conda").has_status(200);
+}
+
+#[test]
+fn an_unlisted_file_that_has_been_held_for_the_minimum_age_outlasts_an_outage() {
+    let (world, file) = (holding_an_index(OUTDATED[0], ""), "/conda/c/noarch/a-2-0.conda");
+    world.get(file).is(200, "miss");
+    world.upstream.fail_with(Answer::status(500));
+    world.advance_clock(DAY);
+    world.get(file).has_status(503);
+    world.advance_clock(2 * DAY);
+    world.get(file).is(200, "hit");
+}
