@@ -93,3 +93,17 @@ fn a_young_version_is_passed_over_and_refused_by_every_name() {
     world.advance_clock(73 * 60 * MINUTE);
     world.get("/go/a.example/@v/list").has_body("v1.0.0\nv1.1.0\n");
 }
+
+#[test]
+fn a_module_proxy_of_ones_own_leaves_the_built_in_checksum_database() {
+    for (defaults, status) in [("true", 200), ("false", 404)] {
+        // Offline, so that no built-in address can be contacted. `supported` is the server's own answer.
+        let config = "[server]\noffline = true\n[[go.upstreams]]\nurl = 'UPSTREAM/go'";
+        let world =
+            World::new().configured(config).with_variable("DEPSILO_SERVER_DEFAULT_UPSTREAMS", defaults).started();
+        world.get("/go/sumdb/sum.golang.org/supported").has_status(status);
+        let upstreams = world.admin_get("admin/upstreams").to_string();
+        assert_eq!(upstreams.contains("golang.org"), status == 200, "{upstreams}");
+        assert!(!upstreams.contains("proxy.golang.org"));
+    }
+}

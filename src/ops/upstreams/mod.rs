@@ -8,7 +8,7 @@ use super::{App, adopt};
 use crate::clock;
 use crate::config::{Config, Secret, UpstreamConfig, UpstreamSource};
 use crate::database::Sql;
-use crate::ecosystems;
+use crate::ecosystems::{self, Place};
 use crate::problem::Result;
 use crate::sync::Lock;
 use rusqlite::Row;
@@ -61,8 +61,12 @@ fn in_force(app: &App, stored: Vec<UpstreamConfig>) -> Result<Vec<UpstreamConfig
 }
 
 /// Someone who has set an ecosystem's upstream does not expect defaults under paths of their own beside it.
+/// A companion, such as Go's checksum database, stays: it supplies no packages, and without it clients go past this
+/// server to the same host.
 fn is_main_of(chosen: &UpstreamConfig, default: &UpstreamConfig) -> bool {
-    chosen.repository == default.ecosystem() && default.mounts.is_empty()
+    let place = Place { name: default.repository.split_once('/').unwrap_or_default().1.into(), ..Place::default() };
+    let is_companion = ecosystems::named(default.ecosystem()).is_ok_and(|ecosystem| ecosystem.is_companion(&place));
+    chosen.repository == default.ecosystem() && default.mounts.is_empty() && !is_companion
 }
 
 /// Stores what this machine's own tools use, for each ecosystem that has no upstream. `port` is this server's.
