@@ -11,7 +11,9 @@ pub const COMMAND: Command = Command {
     summary: "Clean up the cache now",
     usage: "[--json]
 
-Asks the server at DEPSILO_URL to run its cleanup. DEPSILO_TOKEN must be a readwrite token.",
+Asks the server at DEPSILO_URL to run its cleanup. DEPSILO_TOKEN must be a readwrite token.
+Expired indexes go, so they cannot be served in an upstream outage until they have been fetched again.
+Pinned entries stay, and an offline server loses nothing.",
     run,
 };
 

@@ -142,6 +142,30 @@ fn cleanup_removes_what_its_preview_showed_and_is_still_unused() {
 }
 
 #[test]
+fn flush_spares_the_indexes_that_are_pinned_or_cannot_be_fetched_again() {
+    let mut world = busy_world();
+    let flush = |world: &World| {
+        let output = world.command().args(["flush", "--json"]).env("DEPSILO_TOKEN", world.admin_token()).output();
+        serde_json::from_slice::<Value>(&output.unwrap().stdout).unwrap()["deleted"].clone()
+    };
+    let release = json!({ "ecosystem": "npm", "package": "kettle", "version": "1.9.0" });
+    world.admin("POST", "admin/cache/pin", release).has_status(200);
+    world.advance_clock(INDEX_TTL + 1);
+    world.restart(&["--offline"]);
+    assert_eq!(flush(&world), 0);
+
+    let mut world = world.configured("").started();
+    assert_eq!(flush(&world), 0);
+    world.get("/npm/@tea/pot").is(200, "stale");
+
+    world.restart(&["--upstream", &format!("npm={}/npm", world.upstream.url)]);
+    world.upstream.fail_with(Answer::status(503));
+    assert_eq!(flush(&world), 1);
+    world.get("/npm/kettle").is(200, "stale");
+    world.get("/npm/@tea/pot").has_status(503);
+}
+
+#[test]
 fn the_log_is_filtered_followed_and_exported_as_text() {
     let world = busy_world();
     world.upstream.fail_with(Answer::status(500));

@@ -1,6 +1,7 @@
 //! Cleanup on request: expired indexes go, and then, from a cache over its threshold, what was used least recently.
 //!
-//! Pinned entries stay. So does everything on an offline server, which could fetch nothing again.
+//! Pinned entries stay. So does everything on an offline server, which could fetch nothing again, and an expired
+//! index of a repository with no upstream.
 
 use super::{cached, index_ttl};
 use crate::clock::{self, MINUTE, Time, rfc3339};
@@ -11,7 +12,7 @@ use crate::ops::App;
 use crate::ops::paging::Paging;
 use crate::problem::{Problem, Result};
 use crate::sync::Lock;
-use rusqlite::Row;
+use rusqlite::{Row, params};
 use serde_json::Value;
 use std::collections::HashSet;
 
@@ -126,13 +127,20 @@ fn choose(app: &App, is_full: bool) -> Result<Vec<Victim>> {
     }
     let usage = app.store.usage()?;
     let select = "SELECT id, size, used_at, checked_at FROM entries WHERE NOT pinned AND digest IS NOT NULL";
-    let expired = format!("{select} AND class = 'index' AND checked_at <= ? ORDER BY checked_at LIMIT ?");
+    let expired = format!(
+        "{select} AND class = 'index' AND checked_at <= ? AND NOT instr(?, ' ' || repository || ' ')
+         ORDER BY checked_at LIMIT ?"
+    );
+    let mut stranded = String::new();
+    for repository in app.engine.repositories().all().iter().filter(|repository| repository.upstreams.is_empty()) {
+        stranded += &format!(" {} ", repository.name);
+    }
     let read = |row: &Row| {
         let (id, size, used_at, checked_at): (_, i64, _, _) = row.try_into()?;
         Ok(Victim { id, size: size as u64, times: (used_at, checked_at), is_expired: true })
     };
     app.store.catalogue.read(|sql| {
-        let mut victims = sql.rows(&expired, [clock::now() - index_ttl(app), MAX_PLANNED], read)?;
+        let mut victims = sql.rows(&expired, params![clock::now() - index_ttl(app), stranded, MAX_PLANNED], read)?;
         let mut left = usage.bytes.saturating_sub(victims.iter().map(|victim| victim.size).sum());
         if is_full && (victims.len() as i64) < MAX_PLANNED {
             let chosen: HashSet<_> = victims.iter().map(|victim| victim.id).collect();
