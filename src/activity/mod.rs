@@ -148,7 +148,7 @@ struct Tally {
 impl Activity {
     pub fn open(config: Arc<Current<Config>>, audit_database: Arc<Database>) -> Result<Self> {
         let database = Database::open(&config.get().database_path().with_file_name("activity.db"), Durability::Lazy)?;
-        database.migrate("activity", &[include_str!("schema-1.sql")])?;
+        database.migrate("activity", &[include_str!("schema-1.sql"), include_str!("schema-2.sql")])?;
         audit_database.migrate("audit", audit::MIGRATIONS)?;
         Ok(Self { database, audit_database, config, gathered: Lock::default() })
     }

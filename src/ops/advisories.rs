@@ -123,7 +123,7 @@ fn malware_among(app: &App, choice: Choice) -> Result<Vec<AffectedRelease>> {
     Ok(releases)
 }
 
-/// `table` has an ecosystem, package and version. `condition` is kept out of the walk over names, which an index serves.
+/// `table` has an ecosystem, package and version, and the database's `packages` has each of those names once.
 fn affected_among(
     app: &App,
     database: &Database,
@@ -131,25 +131,40 @@ fn affected_among(
     condition: &str,
     Choice(chosen, part): Choice,
 ) -> Result<Vec<AffectedRelease>> {
-    let packages = format!("SELECT DISTINCT package FROM {table} WHERE ecosystem = ? ORDER BY package");
     let versions = format!(
         "SELECT DISTINCT version FROM {table} WHERE {condition} AND ecosystem = ? AND package = ? ORDER BY version"
     );
+    let mut feeds = app.policy.advisories.feeds()?;
+    feeds.retain(|feed| feed.malware + feed.advisories > 0);
+    let suspects = if feeds.is_empty() { Vec::new() } else { suspects_in(app, database)? };
     let mut affected = Vec::new();
-    for feed in app.policy.advisories.feeds()?.iter().filter(|feed| feed.malware + feed.advisories > 0) {
+    for feed in feeds {
         let Ok(ecosystem) = ecosystems::named(&feed.ecosystem) else { continue };
         let (name, part) = (ecosystem.about().name, fold(ecosystem, part));
         if chosen.is_some_and(|chosen| chosen.about().name != name) {
             continue;
         }
-        let mut packages = database.read(|sql| sql.rows(&packages, [name], |row| row.get::<_, String>(0)))?;
-        packages.retain(|package| part.is_empty() || fold(ecosystem, package).contains(&part));
-        for package in app.policy.advisories.listed(ecosystem, packages)? {
-            let held = database.read(|sql| sql.rows(&versions, [name, &package], |row| row.get::<_, String>(0)))?;
-            affected.extend(among(app, ecosystem, &package, &held.iter().map(String::as_str).collect::<Vec<_>>())?);
+        for (package, _) in
+            suspects.iter().filter(|(package, own)| own == name && fold(ecosystem, package).contains(&part))
+        {
+            let held = database.read(|sql| sql.rows(&versions, [name, package], |row| row.get::<_, String>(0)))?;
+            affected.extend(among(app, ecosystem, package, &held.iter().map(String::as_str).collect::<Vec<_>>())?);
         }
     }
     Ok(affected)
+}
+
+/// The packages that some record may name, each with its ecosystem. Nothing is allocated for the others.
+fn suspects_in(app: &App, database: &Database) -> Result<Vec<(String, String)>> {
+    let (filter, mut suspects) = (app.policy.advisories.name_filter()?, Vec::new());
+    let sift = |row: &Row| {
+        if filter.may_have(row.get_ref(0)?.as_bytes()?) {
+            suspects.push(row.try_into()?);
+        }
+        Ok(())
+    };
+    database.read(|sql| sql.rows("SELECT name, ecosystem FROM packages ORDER BY name", [], sift))?;
+    Ok(suspects)
 }
 
 fn findings(records: &[Advisory], ecosystem: Ecosystem, version: &str) -> impl Iterator<Item = Finding> {

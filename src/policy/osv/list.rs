@@ -2,11 +2,10 @@
 //!
 //! Records are only ever replaced by later copies, so a merge that stops halfway leaves the list no worse than it was.
 
+use super::name_filter::{self, NameFilter};
 use super::record::{Advisory, Package, Record, is_id, is_malware};
 use crate::clock::{self, Time};
 use crate::database::{Database, Depth, Durability, Sql, inspect};
-use crate::ecosystems::Ecosystem;
-use crate::policy::fold;
 use crate::problem::{DB_DAMAGED, Problem, Result};
 use crate::sync::{Epoch, Lock};
 use rusqlite::{Connection, Row, params};
@@ -80,22 +79,8 @@ impl List {
         self.select(ecosystem, name, false)
     }
 
-    /// Keeps the packages that some record names. In sorted order, one query passes over many that none does.
-    pub fn listed(&self, ecosystem: Ecosystem, packages: Vec<String>) -> Result<Vec<String>> {
-        let query = "SELECT name FROM packages WHERE ecosystem = ? AND name >= ? ORDER BY name LIMIT 1";
-        self.read(|sql| {
-            let (mut listed, mut unlisted) = (Vec::new(), String::new()..String::new());
-            for package in packages {
-                let name = fold(ecosystem, &package);
-                if !unlisted.contains(&name) {
-                    match sql.value::<String>(query, [ecosystem.about().name, &name])? {
-                        Some(next) if next == name => listed.push(package),
-                        next => unlisted = name..next.unwrap_or(char::MAX.into()),
-                    }
-                }
-            }
-            Ok(listed)
-        })
+    pub fn name_filter(&self) -> Result<NameFilter> {
+        self.read(NameFilter::load)
     }
 
     fn select(&self, ecosystem: &str, name: &str, only_malware: bool) -> Result<Vec<Advisory>> {
@@ -163,9 +148,12 @@ impl List {
         }
         let changed = self.write(|sql| {
             let (mut changed, mut tallies) = (0, Tallies::new());
+            let mut names = NameFilter::load(sql)?;
             for record in &batch {
                 changed += u64::from(record.put(sql, &mut tallies)?);
+                record.packages.iter().for_each(|(_, name, _)| names.add(name.as_bytes()));
             }
+            names.save(sql)?;
             for (ecosystem, Tally { counts: [advisories, malware], newest }) in tallies {
                 sql.run("INSERT OR IGNORE INTO feeds (ecosystem) VALUES (?)", [&ecosystem])?;
                 sql.run(
@@ -250,7 +238,7 @@ impl List {
             return Ok(database.clone());
         }
         let database = Arc::new(Database::open(&self.path, Durability::Lazy)?);
-        database.migrate("advisories", &[include_str!("schema-1.sql")])?;
+        database.migrate("advisories", &[include_str!("schema-1.sql"), name_filter::MIGRATION])?;
         *state = State::Open(database.clone());
         Ok(database)
     }

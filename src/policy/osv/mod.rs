@@ -3,6 +3,7 @@
 mod archive;
 mod feed;
 mod list;
+mod name_filter;
 mod record;
 
 pub use feed::Source;
