@@ -1,5 +1,7 @@
 //! Hashes: the SHA-256 that names a blob, and the checksums that indexes publish.
 
+use crate::problem::Result;
+use crate::sync::pipeline;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use ring::rand::SecureRandom;
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, ValueRef};
@@ -178,21 +180,46 @@ impl Write for Hasher {
     }
 }
 
+/// Lets `consume` read `source`, and hashes what it reads: beside it on a second thread, if that is much.
+pub fn hashed<T>(
+    algorithm: Algorithm,
+    source: &mut dyn Read,
+    consume: impl FnOnce(&mut dyn Read) -> Result<T>,
+) -> Result<(T, Checksum)> {
+    let mut hasher = Hasher::new(algorithm);
+    let hash = |pieces: Vec<Vec<u8>>| {
+        pieces.iter().for_each(|piece| hasher.update(piece));
+        Ok(())
+    };
+    let consumed = pipeline(8, |also| consume(&mut Tee { source, also }), hash)?;
+    Ok((consumed, hasher.finish()))
+}
+
+struct Tee<'a> {
+    source: &'a mut dyn Read,
+    also: &'a mut dyn FnMut(Vec<u8>) -> Result<()>,
+}
+
+impl Read for Tee<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let read = self.source.read(buffer)?;
+        let passed = buffer[..read].chunks(32 * 1024).try_for_each(|piece| (self.also)(piece.into()));
+        passed.map(|()| read).map_err(|problem| io::Error::other(problem.to_string()))
+    }
+}
+
 pub fn hex(bytes: &[u8]) -> String {
-    let digit = |nibble: u8| b"0123456789abcdef"[usize::from(nibble)] as char;
-    let mut text = String::with_capacity(bytes.len() * 2);
-    text.extend(bytes.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]));
-    text
+    let digit = |nibble: u8| b"0123456789abcdef"[usize::from(nibble)];
+    let digits: Vec<_> = bytes.iter().map(|byte| [digit(byte >> 4), digit(byte & 15)]).collect();
+    String::from_utf8(digits.into_flattened()).expect("digits are text")
 }
 
 pub fn unhex(text: &str) -> Option<Vec<u8>> {
-    let nibble = |digit: u8| (digit as char).to_digit(16).map(|value| value as u8);
     let (pairs, []) = text.as_bytes().as_chunks() else { return None };
-    let mut bytes = Vec::with_capacity(pairs.len());
-    for [high, low] in pairs {
-        bytes.push(nibble(*high)? << 4 | nibble(*low)?);
-    }
-    Some(bytes)
+    // The low four bits of `a` and `A` are 1, and only letters have the seventh bit.
+    let nibble = |digit: u8| (digit & 15) + (digit >> 6) * 9;
+    let bytes = || pairs.iter().map(|&[high, low]| nibble(high) << 4 | nibble(low)).collect();
+    text.bytes().all(|digit| digit.is_ascii_hexdigit()).then(bytes)
 }
 
 pub fn random<const N: usize>() -> [u8; N] {

@@ -160,22 +160,53 @@ fn with_helpers(helpers: usize, drain: &(dyn Fn() + Sync)) {
     });
 }
 
-/// Runs `produce`, and `consume` on each item that it gives. With `is_long`, the two work side by side on two threads.
+/// Runs `produce`, and `consume` on what it gives, in batches. Once there is more than one batch, the two work side by
+/// side on two threads.
 pub fn pipeline<T: Send, R>(
-    is_long: bool,
+    batch_size: usize,
     produce: impl FnOnce(&mut dyn FnMut(T) -> Result<()>) -> Result<R>,
-    mut consume: impl FnMut(T) -> Result<()> + Send,
+    consume: impl FnMut(Vec<T>) -> Result<()> + Send,
 ) -> Result<R> {
-    if !is_long {
-        return produce(&mut consume);
-    }
+    let (consume, mut batch) = (&Lock::new(consume), Vec::new());
+    let (mut produce, mut produced) = (Some(produce), None);
+    with_second_thread(&mut |hand_over| {
+        let mut give = |item| {
+            if batch.len() == batch_size {
+                let full = std::mem::replace(&mut batch, Vec::with_capacity(batch_size));
+                hand_over(Box::new(move || consume.lock()(full)))?;
+            }
+            batch.push(item);
+            Ok(())
+        };
+        produced = produce.take().map(|produce| produce(&mut give)).transpose()?;
+        Ok(())
+    })?;
+    consume.lock()(batch)?;
+    Ok(produced.expect("the producer ran and succeeded"))
+}
+
+type Step<'a> = Box<dyn FnOnce() -> Result<()> + Send + 'a>;
+type HandOver<'h, 'a> = &'h mut dyn FnMut(Step<'a>) -> Result<()>;
+
+/// Runs `work`, and the steps that it hands over on a thread that starts with the first. Not generic, so that the
+/// binary holds the channel's code once.
+fn with_second_thread<'a>(work: &mut dyn FnMut(HandOver<'_, 'a>) -> Result<()>) -> Result<()> {
     thread::scope(|scope| {
-        let (sender, items) = sync_channel(2);
-        let consumer =
-            thread::Builder::new().spawn_scoped(scope, || contain(|| items.into_iter().try_for_each(consume))?)?;
-        let produced = produce(&mut move |item| sender.send(item).map_err(Problem::internal));
-        // The consumer's failure is the cause of the producer's.
-        consumer.join().unwrap_or(Ok(())).and(produced)
+        let mut second = None;
+        let worked = work(&mut |step| {
+            let (sender, _) = match &mut second {
+                Some(running) => running,
+                None => {
+                    let (sender, steps) = sync_channel::<Step>(2);
+                    let run = || contain(|| steps.into_iter().try_for_each(|step| step()))?;
+                    second.insert((sender, thread::Builder::new().spawn_scoped(scope, run)?))
+                }
+            };
+            sender.send(step).map_err(Problem::internal)
+        });
+        let second = second.map(|(_, thread)| thread);
+        // A step's failure is the cause of the work's.
+        second.map_or(Ok(()), |thread| thread.join().unwrap_or(Ok(()))).and(worked)
     })
 }
 
@@ -262,6 +293,23 @@ impl Pool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_pipeline_keeps_the_order_and_reports_the_first_cause() {
+        let run = |count, bad| {
+            let mut seen = Vec::new();
+            let consume = |batch: Vec<u32>| {
+                seen.extend(&batch);
+                if batch.contains(&bad) { Err(Problem::bad_request("no good")) } else { Ok(()) }
+            };
+            let outcome = pipeline(4, |give| (0..count).try_for_each(give), consume);
+            outcome.map(|()| seen).map_err(|problem| problem.to_string())
+        };
+        for count in [0, 1, 4, 5, 1000] {
+            assert_eq!(run(count, count), Ok((0..count).collect()));
+            assert_eq!(run(count + 1, count / 2), Err("no good".into()));
+        }
+    }
 
     #[test]
     fn a_pool_refuses_past_its_cap_and_survives_a_panic() {

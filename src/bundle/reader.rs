@@ -1,11 +1,10 @@
 //! Reads a bundle from start to end. Each member must be the plain file that is due, with the hash that is due.
 
-use super::hashing::hashed;
+use super::hashing::measured;
 use super::{BUFFER, MANIFEST_NAME, Manifest, SEAL_NAME, Seal, blob_name, damaged};
 use crate::digest::Digest;
 use crate::problem::{Problem, Result};
 use crate::store::Blob;
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::Path;
 
@@ -64,8 +63,7 @@ impl<'a, 'b> Reader<'a, 'b> {
     }
 
     /// Checks the next blob that the manifest carries. After a failure, what `out` was given is not to be used.
-    pub fn blob(&mut self, blob: Blob, out: Option<&mut File>) -> Result<()> {
-        let out: &mut dyn Write = if let Some(file) = out { file } else { &mut io::sink() };
+    pub fn blob(&mut self, blob: Blob, out: &mut dyn Write) -> Result<()> {
         self.member(&blob_name(blob.digest), blob.digest, Some(blob.size), out).map(drop)
     }
 
@@ -87,9 +85,9 @@ impl<'a, 'b> Reader<'a, 'b> {
     }
 }
 
-fn copy(source: impl Read, size: u64, out: &mut dyn Write) -> io::Result<Blob> {
+fn copy(mut source: impl Read, size: u64, out: &mut dyn Write) -> Result<Blob> {
     let capacity = size.clamp(1, BUFFER as u64) as usize;
-    hashed(source, size, |source| io::copy(&mut BufReader::with_capacity(capacity, source), out).map(drop))
+    measured(&mut source, size, &mut |source| io::copy(&mut BufReader::with_capacity(capacity, source), out).map(drop))
 }
 
 fn plain<R: Read>(member: tar::Entry<R>) -> Result<tar::Entry<R>, Problem> {

@@ -50,7 +50,7 @@ fn unpack(input: &mut dyn Read) -> Result<Vec<Vec<u8>>> {
         let mut contents = Vec::new();
         reader.manifest(&std::env::temp_dir())?.each(|record| {
             let (mut file, mut content) = (tempfile::tempfile()?, Vec::new());
-            reader.blob(record.carried().unwrap(), Some(&mut file))?;
+            reader.blob(record.carried().unwrap(), &mut file)?;
             file.rewind().and_then(|()| file.read_to_end(&mut content))?;
             contents.push(content);
             Ok(())

@@ -1,6 +1,6 @@
 //! Writes a bundle. Each blob is hashed on its way in, so that damage shows on this side of the gap.
 
-use super::hashing::hashed;
+use super::hashing::measured;
 use super::{BUFFER, MANIFEST_NAME, Manifest, Record, SEAL_NAME, SigningKey, blob_name};
 use crate::problem::{Problem, Result};
 use crate::store::Blob;
@@ -27,8 +27,9 @@ pub fn write<R: Read>(
     manifest.each(|record| {
         let Some(blob) = record.carried() else { return Ok(()) };
         let content = open(blob).map_err(|error| unusable(&record, error))?;
-        let content = BufReader::with_capacity(blob.size.min(BUFFER as u64) as usize, content);
-        let found = hashed(content, blob.size, |content| append(&blob_name(blob.digest), blob.size, content))?;
+        let mut content = BufReader::with_capacity(blob.size.min(BUFFER as u64) as usize, content);
+        let found =
+            measured(&mut content, blob.size, &mut |content| append(&blob_name(blob.digest), blob.size, content))?;
         if found == blob { Ok(()) } else { Err(unusable(&record, "its hash is wrong")) }
     })?;
     Ok(archive.into_inner()?.flush()?)

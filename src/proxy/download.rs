@@ -2,7 +2,7 @@
 
 use super::fetch::Fetch;
 use super::fill::Transfer;
-use crate::digest::{Algorithm, Checksum, Hasher};
+use crate::digest::{Algorithm, Checksum, hashed};
 use crate::ecosystems::Resource;
 use crate::http::Body;
 use crate::problem::{Problem, Result};
@@ -70,9 +70,30 @@ impl Fetch {
         entry: &Entry,
         announced: Option<Option<u64>>,
     ) -> Result<Draft> {
+        let write = |body: &mut dyn Read| self.write_draft(body, limit, entry, announced);
+        let Some(promised) = &entry.checksum else { return write(&mut body) };
+        let (draft, actual) = match promised.algorithm {
+            Algorithm::Sha256 => {
+                let draft = write(&mut body)?;
+                let digest = draft.blob().digest;
+                (draft, digest.into())
+            }
+            other => hashed(other, &mut body, write)?,
+        };
+        if *promised != actual {
+            return Err(mismatch(format_args!("the index promises {promised}, but it sent {actual}")));
+        }
+        Ok(draft)
+    }
+
+    fn write_draft(
+        &self,
+        body: &mut dyn Read,
+        limit: u64,
+        entry: &Entry,
+        announced: Option<Option<u64>>,
+    ) -> Result<Draft> {
         let mut draft = self.visit.engine.store.blobs.draft().map_err(cannot_store)?;
-        let mut second_hash =
-            entry.checksum.as_ref().map(|sum| sum.algorithm).filter(|kind| *kind != Algorithm::Sha256).map(Hasher::new);
         let mut transfer = None;
         let mut buffer = vec![0; announced.flatten().map_or(usize::MAX, |length| length as usize).clamp(1, 64 * 1024)];
         let mut window = (Instant::now(), 0);
@@ -88,26 +109,18 @@ impl Fetch {
                 .read(&mut buffer)
                 .map_err(|error| Problem::unavailable(format_args!("the transfer broke off ({error})")))?;
             if read == 0 {
-                break;
+                return Ok(draft);
             }
             if draft.size() + read as u64 > limit {
                 return Err(Problem::malformed(format_args!("it sent more than {limit} bytes")));
             }
             draft.write_all(&buffer[..read]).map_err(cannot_store)?;
             transfer.as_ref().inspect(|transfer| transfer.advance(draft.size()));
-            second_hash.iter_mut().for_each(|hasher| hasher.update(&buffer[..read]));
             if draft.size() - window.1 >= DRIP_BYTES {
                 window = (Instant::now(), draft.size());
             } else if window.0.elapsed() > DRIP_WINDOW {
                 return Err(Problem::unavailable("it sends too slowly"));
             }
-        }
-        let actual = second_hash.map_or_else(|| draft.blob().digest.into(), Hasher::finish);
-        match &entry.checksum {
-            Some(promised) if *promised != actual => {
-                Err(mismatch(format_args!("the index promises {promised}, but it sent {actual}")))
-            }
-            _ => Ok(draft),
         }
     }
 }

@@ -4,7 +4,7 @@ use super::chain::{self, is_refusal};
 use super::download::{LARGE, cannot_store};
 use super::fill::Fill;
 use super::freshness::{Freshness, freshness};
-use super::{Engine, Held, LONG_DOCUMENT, Repository, Visit, memory_for};
+use super::{Engine, Held, Repository, Visit, memory_for};
 use crate::activity::Outcome;
 use crate::clock;
 use crate::ecosystems::{Release, Resource, Sources};
@@ -205,18 +205,16 @@ impl Fetch {
         let engine = &self.visit.engine;
         let index_size = body.length().filter(|_| resource.class == Class::Index);
         let _memory = index_size.map(|size| engine.scan_memory.take(memory_for(size)));
-        let read = |save: &mut dyn FnMut(Vec<Release>) -> Result<()>| {
-            let (mut releases, mut saved) = (Vec::new(), Ok(()));
+        let read = |save: &mut dyn FnMut(Release) -> Result<()>| {
+            let mut saved = Ok(());
             self.visit.repository.ecosystem.scan(resource, &self.visit.document(entry, body), &mut |release| {
-                releases.push(release);
-                if releases.len() == FACTS_PER_TRANSACTION {
-                    let batch = std::mem::take(&mut releases);
-                    saved = saved.clone().and_then(|()| save(batch));
+                if saved.is_ok() {
+                    saved = save(release);
                 }
             })?;
-            saved.and_then(|()| save(releases))
+            saved
         };
-        pipeline(index_size >= Some(LONG_DOCUMENT), read, |releases| {
+        pipeline(FACTS_PER_TRANSACTION, read, |releases| {
             engine.store.put_facts(&entry.repository, &entry.upstream, &releases, entry.checked_at)
         })
     }

@@ -1,7 +1,7 @@
 //! Renders a document for a client once, and keeps the result for the next.
 
 use super::download::cannot_store;
-use super::{Engine, Held, LONG_DOCUMENT, Visit, memory_for};
+use super::{Engine, Held, Visit, memory_for};
 use crate::clock::{self, NEVER};
 use crate::digest::Digest;
 use crate::ecosystems::Resource;
@@ -14,6 +14,7 @@ use std::io::{self, BufWriter, Write};
 
 /// A form is compressed once and sent many times, but its first client waits for it.
 const GZIP_LEVEL: u32 = 4;
+const LONG_DOCUMENT: u64 = 256 * 1024;
 
 impl Visit {
     pub(super) fn form(&self, resource: &Resource, held: &mut Held, gzip: bool) -> Result<(Form, Body)> {
@@ -43,9 +44,9 @@ impl Visit {
         let headers = if gzip {
             let mut encoder = GzEncoder::new(&mut draft, Compression::new(GZIP_LEVEL));
             let headers = pipeline(
-                source.size >= LONG_DOCUMENT,
+                1,
                 |hand_over| self.render(resource, held, body, &mut Chunks(hand_over)),
-                |chunk: Vec<u8>| encoder.write_all(&chunk).map_err(cannot_store),
+                |chunks| chunks.iter().try_for_each(|chunk| encoder.write_all(chunk)).map_err(cannot_store),
             )?;
             encoder.finish().map_err(cannot_store)?;
             headers.with("Content-Encoding", "gzip")

@@ -41,8 +41,6 @@ use std::time::Instant;
 const MAX_FETCHES: usize = 512;
 /// The memory that parsing may take at once, and as much again for rendering.
 const DOCUMENT_MEMORY: u64 = 16 << 20;
-/// From this size on, a document is worth a second thread to save its facts or compress its form.
-const LONG_DOCUMENT: u64 = 256 * 1024;
 
 pub struct Engine {
     config: Arc<Current<Config>>,

@@ -145,13 +145,11 @@ impl Blobs {
         sealed.path.keep().map(drop).map_err(|failure| failure.error)
     }
 
-    /// Puts a sealed file in place, if there is one at `staged`. Says whether the blob's file is there now.
-    pub(super) fn adopt(&self, staged: &Path, blob: Blob) -> io::Result<bool> {
-        let path = self.path(blob.digest);
-        match in_directory(path.parent().unwrap_or(&self.root), || fs::rename(staged, &path)) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
-            _ => Ok(fs::metadata(path).is_ok_and(|file| file.len() == blob.size)),
-        }
+    /// Puts a sealed file in place, unless that has been done.
+    pub(super) fn adopt(&self, staged: &Path, digest: Digest) -> io::Result<()> {
+        let path = self.path(digest);
+        in_directory(path.parent().unwrap_or(&self.root), || fs::rename(staged, &path))
+            .or_else(|error| if error.kind() == io::ErrorKind::NotFound && path.exists() { Ok(()) } else { Err(error) })
     }
 
     pub(super) fn remove(&self, digest: Digest) -> io::Result<()> {

@@ -95,7 +95,9 @@ impl Store {
     pub fn put(&self, mut entry: Entry, content: Option<Sealed>) -> Result<Entry> {
         entry.id = self.catalogue.write(|sql| {
             content.map_or(Ok(()), |content| self.put_blob(sql, content))?;
-            Self::put_row(sql, &entry)
+            Self::put_row(sql, &entry)?;
+            let id = "SELECT id FROM entries WHERE repository = ? AND key = ?";
+            Ok(sql.value(id, [&entry.repository, &entry.key])?.unwrap_or_default())
         })?;
         self.changed(&entry.repository, &entry.key);
         self.wake_eviction();
@@ -111,15 +113,14 @@ impl Store {
         Ok(self.blobs.put(content)?)
     }
 
-    /// Part of a transaction. Keeps the id, hits and pin of the entry that it replaces, and returns the id.
-    pub fn put_row(sql: &Connection, entry: &Entry) -> Result<i64> {
-        let id = sql.value(
+    /// Part of a transaction. Keeps the id, hits and pin of the entry that it replaces.
+    pub fn put_row(sql: &Connection, entry: &Entry) -> Result<()> {
+        sql.run(
             "INSERT INTO entries (repository, key, ecosystem, class, package, version, digest, size, checksum, headers,
                                   source, upstream, fetched_at, checked_at, used_at)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?14)
              ON CONFLICT DO UPDATE SET class = ?4, package = ?5, version = ?6, digest = ?7, size = ?8, checksum = ?9,
-                 headers = ?10, source = ?11, upstream = ?12, fetched_at = ?13, checked_at = ?14, used_at = ?14
-             RETURNING id",
+                 headers = ?10, source = ?11, upstream = ?12, fetched_at = ?13, checked_at = ?14, used_at = ?14",
             params![
                 entry.repository,
                 entry.key,
@@ -136,8 +137,8 @@ impl Store {
                 entry.fetched_at,
                 entry.checked_at
             ],
-        )?;
-        Ok(id.unwrap_or_default())
+        )
+        .map(drop)
     }
 
     /// Records that the upstream still has these bytes.

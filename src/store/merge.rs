@@ -6,6 +6,7 @@ use crate::config::Mode;
 use crate::database::Sql;
 use crate::digest::Digest;
 use crate::problem::Result;
+use crate::sync::pipeline;
 use crate::sys;
 use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
@@ -19,6 +20,10 @@ pub const IMPORTED: &str = "X-Depsilo-Imported";
 const WRITE_OUT_FROM: u64 = 1 << 20;
 /// Holds the pages that one batch changes, so that each is written once.
 const MERGE_CACHE_KB: i64 = 12 * 1024;
+const MOVES_PER_BATCH: usize = 32;
+
+/// Has a staged blob put in place on another thread, before the transaction ends.
+type Adopt<'a> = &'a mut dyn FnMut(Digest) -> Result<()>;
 
 pub(super) const MIGRATIONS: &[&str] = &["CREATE TABLE imported_repositories (
     name        TEXT PRIMARY KEY,
@@ -143,7 +148,7 @@ impl Staging<'_> {
     }
 
     /// `fill` must fail unless it wrote exactly `blob`.
-    pub fn stage(&self, blob: Blob, fill: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
+    pub fn stage(&self, blob: Blob, fill: &mut dyn FnMut(&mut File) -> Result<()>) -> Result<()> {
         let mut file = File::create(self.path(blob.digest))?;
         fill(&mut file)?;
         if blob.size >= WRITE_OUT_FROM {
@@ -160,24 +165,30 @@ impl Staging<'_> {
     /// One transaction. Says what became of each entry.
     pub fn merge(&self, batch: &mut [(Entry, Option<Fact>)], rules: MergeRules) -> Result<Vec<Merged>> {
         let store = self.store;
-        // Each statement that fires triggers keeps an undo log, and on disk that takes dozens of writes an entry.
-        let keep_undo_in =
-            |place| store.catalogue.exclusively(|sql| Ok(sql.pragma_update(None, "temp_store", place)?));
-        keep_undo_in("MEMORY")?;
         let outcomes = store.catalogue.write(|sql| {
             let usual: i64 = sql.pragma_query_value(None, "cache_size", |row| row.get(0))?;
             sql.pragma_update(None, "cache_size", -MERGE_CACHE_KB)?;
+            let merge_all = |adopt: Adopt| {
+                batch.iter_mut().map(|(entry, fact)| self.merge_one(sql, entry, fact.as_ref(), rules, adopt)).collect()
+            };
+            let adopt = |digest| store.blobs.adopt(&self.path(digest), digest);
             let outcomes =
-                batch.iter_mut().map(|(entry, fact)| self.merge_one(sql, entry, fact.as_ref(), rules)).collect();
+                pipeline(MOVES_PER_BATCH, merge_all, |digests| Ok(digests.into_iter().try_for_each(adopt)?));
             sql.pragma_update(None, "cache_size", usual)?;
             outcomes
         });
-        keep_undo_in("DEFAULT")?;
         batch.iter().for_each(|(entry, _)| store.changed(&entry.repository, &entry.key));
         outcomes
     }
 
-    fn merge_one(&self, sql: &Connection, new: &mut Entry, fact: Option<&Fact>, rules: MergeRules) -> Result<Merged> {
+    fn merge_one(
+        &self,
+        sql: &Connection,
+        new: &mut Entry,
+        fact: Option<&Fact>,
+        rules: MergeRules,
+        adopt: Adopt,
+    ) -> Result<Merged> {
         let query = format!("SELECT {} FROM entries WHERE repository = ? AND key = ?", Entry::COLUMNS);
         let old = sql.row(&query, [&new.repository, &new.key], Entry::from_row)?;
         let is_same = old.as_ref().is_some_and(|old| old.blob == new.blob);
@@ -189,16 +200,16 @@ impl Staging<'_> {
         let outcome = old.as_ref().map_or(Merged::Added, |old| judge(old, new, sighting, rules));
         if outcome != Merged::Kept || is_same {
             // The staged copy of a blob that is held already is there to mend it.
-            if !new.blob.map_or(Ok(true), |blob| self.put_blob(sql, blob))? {
+            if !new.blob.map_or(Ok(true), |blob| self.put_blob(sql, blob, adopt))? {
                 return Ok(Merged::Lacking);
             }
             fact.map_or(Ok(()), |fact| put_fact(sql, &new.repository, fact, !is_same))?;
         }
-        let id = match old.filter(|_| outcome == Merged::Kept) {
+        match old.filter(|_| outcome == Merged::Kept) {
             Some(old) if is_same && old.checked_at < new.checked_at => {
-                sql.run("UPDATE entries SET checked_at = ? WHERE id = ?", [new.checked_at, old.id]).map(|_| old.id)?
+                sql.run("UPDATE entries SET checked_at = ? WHERE id = ?", [new.checked_at, old.id])?;
             }
-            Some(old) => old.id,
+            Some(_) => {}
             None => {
                 if new.class == Class::Index {
                     new.headers.set(IMPORTED, 1);
@@ -208,18 +219,24 @@ impl Staging<'_> {
                                   WHERE repository = ? AND key = ?";
                     sql.run(update, (blob.digest, &new.upstream, new.fetched_at, &new.repository, &new.key))?;
                 }
-                Store::put_row(sql, new)?
+                Store::put_row(sql, new)?;
             }
-        };
+        }
         if rules.pins {
-            sql.run("UPDATE entries SET pinned = 1 WHERE id = ?", [id])?;
+            sql.run("UPDATE entries SET pinned = 1 WHERE repository = ? AND key = ?", [&new.repository, &new.key])?;
         }
         Ok(outcome)
     }
 
     /// False when the blob is neither staged nor held.
-    fn put_blob(&self, sql: &Connection, blob: Blob) -> Result<bool> {
-        let is_there = self.store.blobs.adopt(&self.path(blob.digest), blob)?;
+    fn put_blob(&self, sql: &Connection, blob: Blob, adopt: Adopt) -> Result<bool> {
+        let holds_it = |path| std::fs::metadata(path).is_ok_and(|file| file.len() == blob.size);
+        // In this order, since the file may be moving from the one place to the other.
+        let is_staged = holds_it(self.path(blob.digest));
+        let is_there = is_staged || holds_it(self.store.blobs.path(blob.digest));
+        if is_staged {
+            adopt(blob.digest)?;
+        }
         if is_there {
             sql.run("INSERT OR IGNORE INTO blobs (digest, size) VALUES (?, ?)", (blob.digest, blob.size as i64))?;
         }

@@ -172,6 +172,34 @@ fn an_older_bundle_rolls_nothing_back() {
 }
 
 #[test]
+fn a_bundle_from_the_future_is_refused_so_that_it_cannot_hold_back_later_ones() {
+    let (near, far) = (connected(), offline());
+    near.advance_clock(400 * 24 * 60 * MINUTE);
+    let said = import(&far, 1, &export(&near, "a.tar", ""));
+    mentions(said, "this box's clock says");
+    mentions(far.exits(0, "verify"), "Checked 0 files");
+}
+
+#[test]
+fn hundreds_of_files_that_share_their_bytes_all_arrive() {
+    let (near, far) = (World::start(), offline());
+    let content = |number: usize| noise((number % 70) as u8, 1 + number % 70 * 1500);
+    let versions: Vec<_> = (0..200).map(|number| format!("1.0.{number}")).collect();
+    let releases =
+        versions.iter().enumerate().map(|(n, version)| (version.as_str(), "2020-01-01T00:00:00Z", content(n)));
+    near.upstream.publish_npm_releases("kettle", &releases.collect::<Vec<_>>());
+    let path = |number| format!("/npm/kettle/-/kettle-1.0.{number}.tgz");
+    for number in 0..200 {
+        near.get(&path(number)).has_status(200);
+    }
+    import(&far, 0, &export(&near, "a.tar", ""));
+    for number in 0..200 {
+        far.get(&path(number)).is(200, "hit").has_body(content(number));
+    }
+    mentions(far.exits(0, "verify"), "0 damaged, 0 missing, 0 stray");
+}
+
+#[test]
 fn other_bytes_under_the_name_of_an_immutable_file_are_refused() {
     let (near, other, far) = (connected(), World::start(), offline());
     other.upstream.publish_npm_releases("kettle", &[("1.0.0", LONG_AGO, b"other bytes".into())]);

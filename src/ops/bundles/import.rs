@@ -13,13 +13,19 @@ use crate::ops::{App, upstreams};
 use crate::policy::Objection;
 use crate::problem::{Context, Problem, Result};
 use crate::store::{Blob, Entry, Fact, Layout, MergeRules, Merged, Staging, Store};
-use crate::sync::Lock;
+use crate::sync::{Lock, pipeline};
 use crate::{clock, ecosystems};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 const ENTRIES_PER_TRANSACTION: usize = 4096;
+/// Creating a file of this size takes as long as reading and checking it, so the two are done side by side.
+const SMALL_FILE: u64 = 64 * 1024;
+const SMALL_FILES_PER_BATCH: usize = 32;
+/// Allows for a clock that is set to local time.
+const MAX_CLOCK_SKEW: i64 = clock::DAY;
 const MAX_NAMED: usize = 100;
 /// What a file takes besides its bytes, at most.
 const DISK_BLOCK: u64 = 4096;
@@ -62,7 +68,7 @@ pub fn verify(app: &App, file: &Path) -> Result<Value> {
         let (manifest, mut totals) = (reader.manifest(staging.directory())?, Totals::default());
         manifest.each(|record| {
             totals.count(&record);
-            record.carried().map_or(Ok(()), |blob| reader.blob(blob, None))
+            record.carried().map_or(Ok(()), |blob| reader.blob(blob, &mut io::sink()))
         })?;
         describe(app, &manifest, &reader.seal.key, totals)
     };
@@ -100,6 +106,7 @@ fn stage(app: &App, request: &Import, reader: &mut Reader, staging: &Staging) ->
         return Err(Problem::new(403, "UNTRUSTED_KEY", message));
     }
     let manifest = reader.manifest(staging.directory())?;
+    check_date(&manifest)?;
     check_layouts(&manifest)?;
     // The catalogue grows by about the manifest's size, and its journal may too.
     let (mut totals, mut needed) = (Totals::default(), 2 * manifest.blob.size);
@@ -112,15 +119,39 @@ fn stage(app: &App, request: &Import, reader: &mut Reader, staging: &Staging) ->
         Ok(())
     })?;
     check_room(app.store.blobs.root(), needed)?;
-    manifest.each(|record| match record.carried() {
-        Some(blob) if matches!(record, Record::Malware { .. }) => {
-            staging.stage(blob, |file| reader.blob(blob, Some(file))).and_then(|()| malware::check(staging, blob))
-        }
-        Some(blob) if app.store.blobs.is_sound(blob) => reader.blob(blob, None),
-        Some(blob) => staging.stage(blob, |file| reader.blob(blob, Some(file))),
-        None => Ok(()),
-    })?;
+    stage_blobs(app, &manifest, reader, staging)?;
     Ok(Checked { manifest, key, totals, malware })
+}
+
+fn stage_blobs(app: &App, manifest: &Manifest, reader: &mut Reader, staging: &Staging) -> Result<()> {
+    let read = |write_later: &mut dyn FnMut(_) -> Result<()>| {
+        manifest.each(|record| match record.carried() {
+            Some(blob) if matches!(record, Record::Malware { .. }) => {
+                staging.stage(blob, &mut |file| reader.blob(blob, file)).and_then(|()| malware::check(staging, blob))
+            }
+            Some(blob) if app.store.blobs.is_sound(blob) => reader.blob(blob, &mut io::sink()),
+            Some(blob) if blob.size > SMALL_FILE => staging.stage(blob, &mut |file| reader.blob(blob, file)),
+            Some(blob) => {
+                let mut bytes = Vec::with_capacity(blob.size as usize);
+                reader.blob(blob, &mut bytes).and_then(|()| write_later((blob, bytes)))
+            }
+            None => Ok(()),
+        })
+    };
+    let write = |(blob, bytes): (Blob, Vec<u8>)| staging.stage(blob, &mut |file| Ok(file.write_all(&bytes)?));
+    pipeline(SMALL_FILES_PER_BATCH, read, |files| files.into_iter().try_for_each(write))
+}
+
+/// What a bundle from the future holds would count as newer than all that is exported until then.
+fn check_date(manifest: &Manifest) -> Result<()> {
+    let (made, now) = (manifest.head.created_at, clock::now());
+    if made > now + MAX_CLOCK_SKEW {
+        let [made, now] = [made, now].map(clock::rfc3339);
+        return Err(Problem::conflict(format_args!(
+            "it is dated {made}, but this box's clock says {now}. Set this clock, or set the other box's and export again"
+        )));
+    }
+    Ok(())
 }
 
 /// A bundle must not take the paths of one ecosystem for another.
