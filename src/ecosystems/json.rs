@@ -79,6 +79,17 @@ impl<'a> JsonStream<'a> {
         }
     }
 
+    /// Reads the value that comes next, and gives it to `visit` if it is an object.
+    pub fn record(&mut self, visit: &mut dyn FnMut(Option<Object>) -> Result<()>) -> Result<()> {
+        let mut objects = serde_json::Deserializer::from_slice(&self.buffer[self.position..]).into_iter();
+        if let Some(Ok(object)) = objects.next() {
+            self.position += objects.byte_offset();
+            return visit(Some(object));
+        }
+        // It may only have been cut by the window's end.
+        visit(Object::parse(self.value()?))
+    }
+
     pub fn skip(&mut self) -> Result<()> {
         self.value().map(drop)
     }
@@ -142,7 +153,7 @@ pub struct Object<'a>(Vec<(Cow<'a, str>, Cow<'a, str>)>);
 
 impl<'a> Object<'a> {
     pub fn parse(json: &'a str) -> Option<Self> {
-        serde_json::from_str(json).ok()
+        serde_json::from_slice(json.as_bytes()).ok()
     }
 
     /// A field's JSON text. Of two with one name the last counts, as it does for clients.
@@ -152,7 +163,7 @@ impl<'a> Object<'a> {
 
     /// `None` when the field is absent or of another type.
     pub fn get<'b, T: Deserialize<'b>>(&'b self, name: &str) -> Option<T> {
-        serde_json::from_str(self.raw(name)?).ok()
+        serde_json::from_slice(self.raw(name)?.as_bytes()).ok()
     }
 
     pub fn text(&self, name: &str) -> Option<String> {

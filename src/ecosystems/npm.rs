@@ -13,7 +13,7 @@ use crate::http::{encode_path, encode_segment};
 use crate::json::json;
 use crate::upstream::Target;
 use serde_json::{Map, Value};
-use std::collections::{HashMap, HashSet};
+use std::hash::{BuildHasher, RandomState};
 
 pub struct Npm;
 
@@ -107,10 +107,19 @@ impl Adapter for Npm {
     }
 
     fn scan(&self, resource: &Resource, document: &Document, found: &mut dyn FnMut(Release)) -> Result<()> {
-        if resource.class == Class::Index {
-            Outline::read(&resource.package, document, true)?.releases.into_iter().for_each(found);
+        if resource.class != Class::Index {
+            return Ok(());
         }
-        Ok(())
+        // Publish times come last. A pass for them alone spares holding every release until then.
+        let outline = Outline::read(&resource.package, document)?;
+        each_manifest(document, &mut |version, manifest| {
+            if is_segment(version) {
+                let mut release = outline.release(version);
+                manifest.and_then(|manifest| read_dist(&manifest, document, &mut release));
+                found(release);
+            }
+            Ok(())
+        })
     }
 
     fn render(
@@ -122,12 +131,12 @@ impl Adapter for Npm {
     ) -> Result<Headers> {
         let (name, form) = (&resource.package, resource.form.as_deref().unwrap_or(FULL));
         let is_whole = matches!(form, FULL | ABBREVIATED);
-        let offer =
-            if view.restricts() || !is_whole { Some(Outline::read(name, document, false)?.offer(view)) } else { None };
+        let outline = (view.restricts() || !is_whole).then(|| Outline::read(name, document)).transpose()?;
+        let offer = outline.map(|outline| Offer { outline, document, view });
         let rewriter = Rewriter { name, base: view.base(), is_abbreviated: form == ABBREVIATED };
         match (offer, form.strip_prefix(ONE_VERSION)) {
             (Some(offer), Some(wanted)) => rewriter.one_version(document, &offer, wanted, out)?,
-            (Some(offer), None) if form == TAGS => out.write_all(Value::from(offer.tags).to_string().as_bytes())?,
+            (Some(offer), None) if form == TAGS => out.write_all(Value::from(offer.tags()?).to_string().as_bytes())?,
             (offer, _) => rewriter.whole(document, offer.as_ref(), out)?,
         }
         Ok(Headers::default().with("Content-Type", if form == ABBREVIATED { ABBREVIATED } else { FULL }))
@@ -191,77 +200,98 @@ fn forward(ask: &Ask) -> Route {
     Route::Forward(Target::with_query(segments.join("/"), ask.query))
 }
 
-/// What one pass over a packument tells.
-struct Outline {
-    releases: Vec<Release>,
+/// What a packument says outside its manifests.
+struct Outline<'a> {
+    name: &'a str,
+    /// Sorted. A keyed hash stands for each version, so that a hundred thousand take little memory.
+    times: Vec<(u64, Time)>,
+    hasher: RandomState,
     tags: Map<String, Value>,
 }
 
-/// What a client is shown of a packument.
-struct Offer {
-    hidden: HashSet<String>,
-    tags: Map<String, Value>,
-}
-
-impl Outline {
-    /// Verdicts need no links or checksums, which cost as much to read as all the rest.
-    fn read(name: &str, document: &Document, with_files: bool) -> Result<Self> {
-        let mut outline = Self { releases: Vec::new(), tags: Map::new() };
-        let mut times: HashMap<String, Time> = HashMap::new();
+impl<'a> Outline<'a> {
+    fn read(name: &'a str, document: &Document) -> Result<Self> {
+        let (mut times, hasher, mut tags) = (Vec::new(), RandomState::new(), Map::new());
         let mut is_packument = false;
         JsonStream::document(document.reader(), |stream, field| {
             // A package that was unpublished has `time` and no versions.
             is_packument |= matches!(field, "versions" | "time");
             match field {
-                "versions" => stream.members(|stream, version| {
-                    let mut release = Release::new(tarball_key(name, version), name, version);
-                    let manifest = stream.value()?;
-                    if with_files {
-                        read_dist(manifest, document, &mut release);
-                    }
-                    outline.releases.extend(is_segment(version).then_some(release));
-                    Ok(())
-                }),
+                "versions" => stream.members(|stream, _| stream.skip()),
                 "time" => stream.members(|stream, version| {
-                    times.extend(parse_time(stream.value()?.trim_matches('"')).map(|time| (version.into(), time)));
+                    let time = parse_time(stream.value()?.trim_matches('"'));
+                    times.extend(time.map(|time| (hasher.hash_one(version), time)));
                     Ok(())
                 }),
-                TAGS => stream.value().map(|tags| outline.tags = serde_json::from_str(tags).unwrap_or_default()),
+                TAGS => stream.value().map(|text| tags = serde_json::from_str(text).unwrap_or_default()),
                 _ => stream.skip(),
             }
         })?;
-        for release in &mut outline.releases {
-            release.published = times.get(&release.version).copied();
-        }
-        is_packument.then_some(outline).ok_or(Problem::malformed("not a package document"))
+        times.sort_unstable();
+        is_packument.then_some(Self { name, times, hasher, tags }).ok_or(Problem::malformed("not a package document"))
     }
 
-    fn offer(self, view: &dyn View) -> Offer {
-        let (offered, hidden): (Vec<_>, Vec<_>) = self.releases.into_iter().partition(|release| view.offers(release));
-        let hidden: HashSet<_> = hidden.into_iter().map(|release| release.version).collect();
-        let repair = |(tag, target): (String, Value)| match target.as_str() {
-            Some(old) if hidden.contains(old) && tag == "latest" => Some((tag, latest_below(old, &offered)?.into())),
-            Some(old) if hidden.contains(old) => None,
-            _ => Some((tag, target)),
-        };
-        Offer { tags: self.tags.into_iter().filter_map(repair).collect(), hidden }
+    /// All that a verdict needs.
+    fn release(&self, version: &str) -> Release {
+        let position = self.times.binary_search_by_key(&self.hasher.hash_one(version), |(hash, _)| *hash);
+        let published = position.ok().map(|position| self.times[position].1);
+        Release { published, ..Release::new(tarball_key(self.name, version), self.name, version) }
     }
 }
 
-fn read_dist(manifest: &str, document: &Document, release: &mut Release) -> Option<()> {
-    let manifest = Object::parse(manifest)?;
+/// What a client is shown of a packument.
+struct Offer<'a> {
+    outline: Outline<'a>,
+    document: &'a Document,
+    view: &'a dyn View,
+}
+
+impl Offer<'_> {
+    fn has(&self, version: &str) -> bool {
+        is_segment(version) && self.view.offers(&self.outline.release(version))
+    }
+
+    fn tags(&self) -> Result<Map<String, Value>> {
+        let mut tags = Map::new();
+        for (tag, target) in &self.outline.tags {
+            let repaired = match target.as_str().filter(|version| !self.has(version)) {
+                None => Some(target.clone()),
+                Some(hidden) if tag == "latest" => self.latest_below(hidden)?.map(Value::from),
+                Some(_) => None,
+            };
+            tags.extend(repaired.map(|target| (tag.clone(), target)));
+        }
+        Ok(tags)
+    }
+
+    /// A bare install follows `latest`. It moves down by version order, since by date a backport could win.
+    fn latest_below(&self, old: &str) -> Result<Option<String>> {
+        let (mut lower, mut other) = (None::<String>, None);
+        each_manifest(self.document, &mut |version, _| {
+            if self.has(version) {
+                let is_lower = Order::Semver.compare(version, old).is_some_and(|order| order.is_le());
+                let best = if is_lower { &mut lower } else { &mut other };
+                *best = Order::Semver.newest(best.as_deref().into_iter().chain([version])).map(String::from);
+            }
+            Ok(())
+        })?;
+        Ok(lower.or(other))
+    }
+}
+
+fn each_manifest(document: &Document, visit: &mut dyn FnMut(&str, Option<Object>) -> Result<()>) -> Result<()> {
+    JsonStream::document(document.reader(), |stream, field| match field {
+        "versions" => stream.members(|stream, version| stream.record(&mut |manifest| visit(version, manifest))),
+        _ => stream.skip(),
+    })
+}
+
+fn read_dist(manifest: &Object, document: &Document, release: &mut Release) -> Option<()> {
     let dist: Object = manifest.get("dist")?;
     let sha1 = || Checksum::from_hex(Algorithm::Sha1, dist.get("shasum")?);
     release.checksum = dist.text("integrity").as_deref().and_then(Checksum::from_integrity).or_else(sha1);
     release.link = document.target(&dist.text("tarball")?);
     Some(())
-}
-
-/// A bare install follows `latest`. It moves down by version order, since by date a backport could win.
-fn latest_below<'a>(old: &str, offered: &'a [Release]) -> Option<&'a str> {
-    let versions = || offered.iter().map(|release| release.version.as_str());
-    let is_lower = |version: &&str| Order::Semver.compare(version, old).is_some_and(|order| order.is_le());
-    Order::Semver.newest(versions().filter(is_lower)).or_else(|| Order::Semver.newest(versions()))
 }
 
 struct Rewriter<'a> {
@@ -272,27 +302,28 @@ struct Rewriter<'a> {
 
 impl Rewriter<'_> {
     fn whole(&self, document: &Document, offer: Option<&Offer>, out: &mut dyn Write) -> Result<()> {
-        let is_hidden = |version: &str| offer.is_some_and(|offer| offer.hidden.contains(version));
+        let is_hidden = |version: &str| !offer.map_or_else(|| is_segment(version), |offer| offer.has(version));
         let mut packument = Joined::open(out, b"{")?;
         let mut modified = None;
         JsonStream::document(document.reader(), |stream, field| match (field, offer) {
             ("versions" | "time", _) => {
                 let mut members = Joined::open(packument.member(field)?, b"{")?;
-                stream.members(|stream, version| {
-                    let value = stream.value()?;
-                    if field == "time" && version == "modified" {
-                        modified = Some(value.to_owned());
+                stream.members(|stream, version| match field {
+                    "time" if matches!(version, "created" | "modified" | "unpublished") || !is_hidden(version) => {
+                        let time = stream.value()?;
+                        if version == "modified" {
+                            modified = Some(time.to_owned());
+                        }
+                        Ok(members.member(version)?.write_all(time.as_bytes())?)
                     }
-                    match field {
-                        _ if is_hidden(version) || !is_segment(version) => {}
-                        "time" => members.member(version)?.write_all(value.as_bytes())?,
-                        _ => self.manifest(version, value, members.member(version)?)?,
+                    "versions" if !is_hidden(version) => {
+                        stream.record(&mut |manifest| Ok(self.manifest(version, manifest, members.member(version)?)?))
                     }
-                    Ok(())
+                    _ => stream.skip(),
                 })?;
                 Ok(members.close(b"}")?)
             }
-            (TAGS, Some(offer)) => stream.skip().and(Ok(packument.put(TAGS, offer.tags.clone())?)),
+            (TAGS, Some(offer)) => stream.skip().and(Ok(packument.put(TAGS, offer.tags()?)?)),
             // It holds the upstream's address.
             ("_attachments" | "_distfiles" | "_uplinks", _) => stream.skip(),
             _ if self.is_abbreviated && (BULK.contains(&field) || field == "modified") => stream.skip(),
@@ -306,25 +337,22 @@ impl Rewriter<'_> {
 
     /// `wanted` is a version or a tag.
     fn one_version(&self, document: &Document, offer: &Offer, wanted: &str, out: &mut dyn Write) -> Result<()> {
-        let wanted = offer.tags.get(wanted).and_then(Value::as_str).unwrap_or(wanted);
+        let tags = offer.tags()?;
+        let wanted = tags.get(wanted).and_then(Value::as_str).unwrap_or(wanted);
         let mut is_found = false;
-        JsonStream::document(document.reader(), |stream, field| match field {
-            "versions" => stream.members(|stream, version| {
-                let manifest = stream.value()?;
-                if version == wanted && !offer.hidden.contains(version) && !std::mem::replace(&mut is_found, true) {
-                    self.manifest(version, manifest, out)?;
-                }
-                Ok(())
-            }),
-            _ => stream.skip(),
+        each_manifest(document, &mut |version, manifest| {
+            if version == wanted && offer.has(version) && !std::mem::replace(&mut is_found, true) {
+                self.manifest(version, manifest, out)?;
+            }
+            Ok(())
         })?;
         is_found
             .then_some(())
             .ok_or_else(|| Problem::not_found(format_args!("{} has no version or tag {wanted}", self.name)))
     }
 
-    fn manifest(&self, version: &str, json: &str, out: &mut dyn Write) -> std::io::Result<()> {
-        let Some(mut manifest) = Object::parse(json) else { return out.write_all(b"{}") };
+    fn manifest(&self, version: &str, manifest: Option<Object>, out: &mut dyn Write) -> std::io::Result<()> {
+        let Some(mut manifest) = manifest else { return out.write_all(b"{}") };
         let mut dist: Object = manifest.get("dist").unwrap_or_default();
         dist.set("tarball", format!("{}/{}", self.base, encode_path(&tarball_key(self.name, version))));
         if let Some(mut attestations) = dist.get::<Object>("attestations") {

@@ -12,15 +12,10 @@ pub fn is_name(name: &str) -> bool {
 
 /// Lower case, with each run of `-`, `_` and `.` as one `-`.
 pub fn normalize(name: &str) -> String {
-    let mut normal = String::with_capacity(name.len());
-    for c in name.chars() {
-        if !matches!(c, '-' | '_' | '.') {
-            normal.push(c.to_ascii_lowercase());
-        } else if !normal.ends_with('-') {
-            normal.push('-');
-        }
-    }
-    normal
+    let mut normal = name.to_ascii_lowercase().into_bytes();
+    normal.iter_mut().filter(|byte| matches!(byte, b'_' | b'.')).for_each(|byte| *byte = b'-');
+    normal.dedup_by(|a, b| a == b && *a == b'-');
+    String::from_utf8(normal).expect("only ASCII was changed")
 }
 
 /// The `name-version` part of a distribution's file name, or of its `.metadata`.

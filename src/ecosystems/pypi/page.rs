@@ -4,7 +4,7 @@ use super::html::{Tag, each_tag, escape};
 use super::names::{is_name, normalize, version_in};
 use super::{file_key, file_url};
 use crate::clock::parse_time;
-use crate::digest::{Algorithm, Checksum};
+use crate::digest::{Algorithm, Checksum, Digest};
 use crate::ecosystems::json::{Joined, JsonStream, Object};
 use crate::ecosystems::{Document, Release, Resource, View};
 use crate::json::json;
@@ -86,7 +86,9 @@ fn each_file(
             "files" => {
                 is_page = true;
                 stream.items(|stream| {
-                    Object::parse(stream.value()?).and_then(|fields| File::new(page, fields)).map_or(Ok(()), &mut visit)
+                    stream.record(&mut |fields| {
+                        fields.and_then(|fields| File::new(page, fields)).map_or(Ok(()), &mut visit)
+                    })
                 })
             }
             "meta" | "name" | "versions" | "alternate-locations" => stream.skip(),
@@ -148,7 +150,9 @@ pub fn scan(page: &Resource, document: &Document, found: &mut dyn FnMut(Release)
 }
 
 pub fn write_json(page: &Resource, document: &Document, view: &dyn View, out: &mut dyn Write) -> Result<()> {
-    let (mut versions, mut seen, mut has_all_sizes) = (Vec::new(), HashSet::new(), true);
+    // As text and hashes, since a page can have tens of thousands of versions.
+    let (mut versions_json, mut seen, mut has_all_sizes) = (Vec::new(), HashSet::new(), true);
+    let mut versions = Joined::open(&mut versions_json, b"[")?;
     let mut project = Joined::open(out, b"{")?;
     project.put("name", page.package.as_str())?;
     let mut files = Joined::open(project.member("files")?, b"[")?;
@@ -160,7 +164,9 @@ pub fn write_json(page: &Resource, document: &Document, view: &dyn View, out: &m
             }
             file.fields.set("url", file_url(view.base(), page, &file.name, &file.link));
             file.fields.write(files.item()?)?;
-            versions.extend(seen.insert(file.release.version.clone()).then_some(file.release.version));
+            if seen.insert(Digest::of(&file.release.version).short()) {
+                write!(versions.item()?, "{}", Value::from(file.release.version))?;
+            }
         }
         Ok(())
     })?;
@@ -168,7 +174,8 @@ pub fn write_json(page: &Resource, document: &Document, view: &dyn View, out: &m
     for (name, value) in others {
         project.member(&name)?.write_all(value.as_bytes())?;
     }
-    project.put("versions", versions)?;
+    versions.close(b"]")?;
+    project.member("versions")?.write_all(&versions_json)?;
     project.put("meta", json!({ "api-version": if has_all_sizes { "1.1" } else { "1.0" } }))?;
     Ok(project.close(b"}")?)
 }
