@@ -12,6 +12,7 @@ use std::time::Instant;
 const MAX_PIPELINED: usize = 256;
 /// New descriptors take the lowest free number, so none lies beyond a gap this long.
 const DESCRIPTOR_GAP: i32 = 64;
+const USUAL_HEAD: u64 = 1024;
 
 pub(super) struct Connections {
     port: u16,
@@ -29,7 +30,7 @@ pub(super) struct Connection {
     /// What the kernel had received when the watch last looked, and how much of it no request accounts for.
     pub received: u64,
     pub unexplained: u64,
-    /// The largest body that can be written without a wait.
+    /// The largest reply that can be written without a wait.
     pub send_room: u64,
     waiting: VecDeque<Request>,
 }
@@ -58,7 +59,7 @@ impl Connection {
             parsed: 0,
             received: 0,
             unexplained: 0,
-            send_room: super::SMALL_BODY,
+            send_room: super::SMALL_BODY + USUAL_HEAD,
             waiting: VecDeque::new(),
         }
     }

@@ -1,7 +1,7 @@
 //! The listening socket, the front thread, and each request's way from there to its reply.
 
 use super::connections::{Connections, Turn};
-use super::sending::Sending;
+use super::sending::{LARGE_BUFFER, Sending};
 use super::watch::Watch;
 use super::{Handler, Reply, Request};
 use crate::problem::{Problem, contain};
@@ -100,9 +100,10 @@ impl Serving {
     }
 
     fn take_requests(self: &Arc<Self>, server: &tiny_http::Server) {
+        let buffer = &mut vec![0; LARGE_BUFFER];
         let error = loop {
             match server.recv() {
-                Ok(request) => self.take(Request::new(request)),
+                Ok(request) => self.take(Request::new(request), buffer),
                 Err(error) => break error,
             }
         };
@@ -118,7 +119,7 @@ impl Serving {
         let grace = Duration::from_secs(2);
         loop {
             match server.recv_timeout(grace) {
-                Ok(Some(request)) => self.take(Request::new(request)),
+                Ok(Some(request)) => self.take(Request::new(request), buffer),
                 _ if self.connections.table.lock().values().any(|known| known.opened < failed + grace) => {}
                 _ => return,
             }
@@ -126,7 +127,7 @@ impl Serving {
     }
 
     /// Runs on the front thread, so nothing here may wait.
-    fn take(self: &Arc<Self>, request: Request) {
+    fn take(self: &Arc<Self>, request: Request, buffer: &mut [u8]) {
         let peer = request.peer();
         let (request, send_room) = match self.connections.admit(request) {
             Turn::Now { request, send_room } => (request, send_room),
@@ -143,7 +144,7 @@ impl Serving {
             Some(reply) => {
                 let closing = request.is_last() || self.draining.load(Relaxed);
                 let mut sending = Sending::new(request, reply, closing);
-                if sending.try_at_once(send_room) {
+                if sending.try_at_once(&mut buffer[..LARGE_BUFFER.min(send_room as usize)]) {
                     sending.close(Ok(()));
                     // Only this thread queues requests, so none waits.
                     return drop(self.connections.next(peer));
@@ -208,7 +209,7 @@ impl Serving {
                 if request.body_is_unread {
                     self.connections.end(peer, Ending::StopReading);
                 }
-                Sending::new(request, Problem::busy().into(), true).try_at_once(super::SMALL_BODY);
+                Sending::new(request, Problem::busy().into(), true).try_at_once(&mut [0; 2048]);
             }
             Work::Send(sending) => sending.close(Err(io::Error::other("the server had no thread to spare"))),
         }

@@ -9,10 +9,10 @@ use crate::sync::Budget;
 use std::io::{self, ErrorKind, Write};
 use std::time::{Duration, Instant};
 
-/// A reply this small fits any new socket's send buffer.
+/// A body this small fits any new socket's send buffer, with its head.
 pub const SMALL_BODY: u64 = 48 * 1024;
 /// Larger writes are faster, so the first few transfers at a time get the large buffer.
-const LARGE_BUFFER: usize = 256 * 1024;
+pub(super) const LARGE_BUFFER: usize = 256 * 1024;
 const MODEST_BUFFER: usize = 32 * 1024;
 static LARGE_BUFFERS: Budget = Budget::new(32);
 
@@ -60,17 +60,16 @@ impl Sending {
         Self { socket, opening: head, body, offset: 0, status: reply.status, on_sent: reply.on_sent }
     }
 
-    /// Makes one attempt at a reply that fits in `send_room`. False means that `finish` has work left.
-    pub fn try_at_once(&mut self, send_room: u64) -> bool {
-        let fits = |length: &u64| *length <= send_room.min(LARGE_BUFFER as u64) && self.body.is_complete();
+    /// Makes one attempt at a reply that fits in `room`. False means that `finish` has work left.
+    pub fn try_at_once(&mut self, room: &mut [u8]) -> bool {
+        let head = self.opening.len();
+        let fits = |length: &u64| head as u64 + length <= room.len() as u64 && self.body.is_complete();
         let Some(length) = self.body.length().filter(fits) else { return false };
         // Head and body in one write leave in one packet.
-        let head = self.opening.len();
-        self.opening = with_room(&self.opening, length as usize);
-        self.offset = self.body.read_at(&mut self.opening[head..], 0).unwrap_or(0) as u64;
-        self.opening.truncate(head + self.offset as usize);
-        let written = self.socket.write(&self.opening).unwrap_or(0);
-        self.opening.drain(..written);
+        room[..head].copy_from_slice(&self.opening);
+        self.offset = self.body.read_at(&mut room[head..], 0).unwrap_or(0) as u64;
+        let reply = &room[..head + self.offset as usize];
+        self.opening = reply[self.socket.write(reply).unwrap_or(0)..].into();
         self.opening.is_empty() && self.offset == length && self.socket.flush().is_ok()
     }
 
@@ -85,7 +84,8 @@ impl Sending {
         let left = self.body.length().map_or(usize::MAX, |length| (length - self.offset) as usize);
         let capacity = if share.is_some() { LARGE_BUFFER } else { MODEST_BUFFER }.min(left);
         let mut start = opening.len();
-        let mut buffer = with_room(&opening, capacity);
+        let mut buffer = vec![0; start + capacity];
+        buffer[..start].copy_from_slice(&opening);
         while self.body.length() != Some(self.offset) {
             let read = self.body.read_at(&mut buffer[start..], self.offset)?;
             let bytes = &buffer[..start + read];
@@ -110,13 +110,6 @@ impl Sending {
             report(Delivery { status: self.status, body_bytes: self.offset, cut });
         }
     }
-}
-
-/// `bytes`, then `room` zeros. In a build for size, `Vec::resize` writes its zeros one at a time.
-fn with_room(bytes: &[u8], room: usize) -> Vec<u8> {
-    let mut buffer = vec![0; bytes.len() + room];
-    buffer[..bytes.len()].copy_from_slice(bytes);
-    buffer
 }
 
 struct Patient<'a> {
