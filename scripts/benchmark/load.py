@@ -39,6 +39,9 @@ class Load:
 class Outcome:
     rate: float
     p99_ms: float
+    # Processor time for each reply, the kernel's included.
+    server_us: float
+    wrk_us: float
 
 
 def check_all(server: Server, resources: Iterable[Resource], compress: bool = True) -> dict[Resource, int]:
@@ -64,14 +67,16 @@ def apply(load: Load, server: Server, sizes: Mapping[Resource, int], seconds: in
     if not replies:
         raise BenchError(f"no reply within {seconds} s")
     _check_volume([sizes[resource] for resource in load.requests], replies, load.connections, summary["bytes"])
-    return Outcome(replies / summary["microseconds"] * 1e6, summary["p99"] / 1000)
+    rate = replies / summary["microseconds"] * 1e6
+    return Outcome(rate, summary["p99"] / 1000, summary["server_us"] / replies, summary["wrk_us"] / replies)
 
 
 def _wrk(server: Server, requests: Path, connections: int, seconds: int) -> dict[str, int]:
     options = ["--threads=1", f"--connections={connections}", f"--duration={seconds}s", "--timeout=60s"]
+    before = server.process.cpu_us()
     output = run([WRK, *options, f"--script={SCRIPT}", server.base, "--", requests], env=debian_libraries())
     server.process.settle()
-    return dict(json.loads(output.splitlines()[-1]))
+    return {**json.loads(output.splitlines()[-1]), "server_us": server.process.cpu_us() - before}
 
 
 def _request_head(load: Load, url: str, resource: Resource) -> str:

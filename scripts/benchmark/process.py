@@ -47,22 +47,31 @@ class Process:
             os.killpg(self._child.pid, signal.SIGKILL)
         self._child.wait()
 
+    def status_mb(self, field: str) -> float:
+        statuses = "".join((member / "status").read_text() for member in self._members())
+        return sum(map(int, re.findall(rf"{field}:\s+(\d+) kB", statuses))) * 1024 / 1e6
+
     def memory_mb(self) -> float:
-        return self._status_mb("VmRSS")
+        return self.status_mb("VmRSS")
 
     def peak_mb(self) -> float:
-        return self._status_mb("VmHWM")
+        return self.status_mb("VmHWM")
 
     def forget_peak(self) -> None:
         for member in self._members():
             (member / "clear_refs").write_text("5")
 
+    def cpu_us(self) -> int:
+        stats = [(member / "stat").read_text().rpartition(")")[2].split() for member in self._members()]
+        ticks = sum(int(fields[11]) + int(fields[12]) for fields in stats)  # utime and stime
+        return ticks * 10**6 // os.sysconf("SC_CLK_TCK")
+
     def settle(self) -> None:
         """Wait until the server is idle, so that its backlog does not slow the next one's turn."""
         deadline = time.monotonic() + SETTLE_SECONDS
         before = None
-        while (ticks := self._cpu_ticks()) != before and time.monotonic() < deadline:
-            before = ticks
+        while (used := self.cpu_us()) != before and time.monotonic() < deadline:
+            before = used
             time.sleep(0.03)
 
     def _await_port(self, port: int) -> None:
@@ -83,14 +92,6 @@ class Process:
                 if os.getsid(int(folder.name)) == self._child.pid:
                     members.append(folder)
         return members
-
-    def _status_mb(self, field: str) -> float:
-        statuses = "".join((member / "status").read_text() for member in self._members())
-        return sum(map(int, re.findall(rf"{field}:\s+(\d+) kB", statuses))) * 1024 / 1e6
-
-    def _cpu_ticks(self) -> int:
-        stats = [(member / "stat").read_text().rpartition(")")[2].split() for member in self._members()]
-        return sum(int(fields[11]) + int(fields[12]) for fields in stats)  # utime and stime
 
     def _last_words(self) -> str:
         return self._log.read_text(errors="replace")[-600:]

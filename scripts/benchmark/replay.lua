@@ -1,6 +1,13 @@
 -- wrk script: sends the requests in the file named by its argument in order, over and over.
 local requests, sent = {}, 0
 
+local began
+
+-- wrk calls this just before it starts the thread, in the state that `done` runs in.
+function setup()
+  began = os.clock()
+end
+
 function init(args)
   local file = assert(io.open(args[1], "rb"))
   for head in file:read("*a"):gmatch(".-\r\n\r\n") do
@@ -20,7 +27,7 @@ end
 function done(summary, latency)
   local errors = summary.errors
   print(string.format(
-    '{"replies":%d,"bytes":%.0f,"microseconds":%d,"p99":%d,"refused":%d,"broken":%d}',
+    '{"replies":%d,"bytes":%.0f,"microseconds":%d,"p99":%d,"refused":%d,"broken":%d,"wrk_us":%.0f}',
     summary.requests, summary.bytes, summary.duration, latency:percentile(99), errors.status,
-    errors.connect + errors.read + errors.write + errors.timeout))
+    errors.connect + errors.read + errors.write + errors.timeout, (os.clock() - began) * 1e6))
 end

@@ -13,6 +13,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from ..bench import Bench
@@ -48,9 +49,12 @@ class Box:
 
 def run(bench: Bench) -> Iterator[Row]:
     for product in (product for product in bench.products if product.name == DEPSILO):
-        for files, size in (
-            (max(1, round(bench.bundle_gb * 1e9 / LARGE_FILE)), LARGE_FILE),
-            (max(1, round(bench.bundle_gb * SMALL_FILES_PER_GB)), SMALL_FILE),
+        small_files = max(1, round(bench.bundle_gb * SMALL_FILES_PER_GB))
+        # One round of the first or the last takes minutes.
+        for files, size, rounds in (
+            (max(1, round(bench.bundle_gb * 1e9 / LARGE_FILE)), LARGE_FILE, 1),
+            (small_files, SMALL_FILE, bench.rounds),
+            (small_files * 10, SMALL_FILE, 1),
         ):
             what = f"{files:,} files, {files * size / 1e9:g} GB"
             export, load = (
@@ -64,7 +68,7 @@ def run(bench: Bench) -> Iterator[Row]:
                     seed = _seed_bundle(Path(folder), files, size)
                     near.bundle(files, "import", "--trust", seed)
                     seed.unlink()
-                    for name in bench.turns([DEPSILO, DIRECT]):
+                    for name in replace(bench, rounds=rounds).turns([DEPSILO, DIRECT]):
                         if name == DEPSILO:
                             _carry_bundle(near, Path(folder), files, (export, load, memory))
                         else:

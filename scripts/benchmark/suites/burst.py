@@ -56,23 +56,31 @@ def _measure(bench: Bench, fillings: dict[Server, Future[Sizes]], table: str, re
         ("spread: indexes and small files", spread, SMALL_HIT_TARGETS, []),
     ]
     measured = [
-        (load, Row(table, work, RATE, rate_targets), Row(table, f"{work}: p99", "ms", p99_targets))
+        (
+            load,
+            Row(table, work, RATE, rate_targets),
+            Row(table, f"{work}: p99", "ms", p99_targets),
+            Row(table, f"{work}: processor time a reply", "µs"),
+            Row(table, f"{work}: the rate that would fill wrk's core", RATE),
+        )
         for work, load, rate_targets, p99_targets in variants
     ]
     peak = Row(table, "peak memory, filling the cache included", "MB", PEAK_TARGETS)
-    rows = [*(row for _, rate, p99 in measured for row in (rate, p99)), peak]
+    rows = [*(row for _, *figures in measured for row in figures), peak]
 
     sizes = {}
     for server, filling in fillings.items():
         with attempt(server.name, *rows):
             sizes[server] = filling.result()
-    for load, rate, p99 in measured:
+    for load, rate, p99, cost, ceiling in measured:
         for server in bench.turns(list(sizes)):
             if ready(server, rate, p99):
                 with attempt(server.name, rate, p99):
                     outcome = apply(load, server, sizes[server][load.compress], bench.seconds)
                     rate.add(server.name, outcome.rate)
                     p99.add(server.name, outcome.p99_ms)
+                    cost.add(server.name, outcome.server_us)
+                    ceiling.add(server.name, 1e6 / outcome.wrk_us)
     for server in sizes:
         with attempt(server.name, *rows):
             peak.add(server.name, server.process.peak_mb())

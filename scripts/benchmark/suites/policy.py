@@ -17,7 +17,7 @@ from ..products import DEPSILO, depsilo
 from ..resources import npm_index, recorded_file
 from ..results import RATE, Against, Row, Target, attempt
 from ..servers import Server
-from .footprint import IDLE_SECONDS
+from .footprint import BRIEF_REST
 
 TABLE = "Policy"
 PLAIN = "no policy"
@@ -86,7 +86,7 @@ def _measure(bench: Bench, servers: list[Server], hits: Row, idle: Row) -> None:
             server.stop()
             server.start()
             sizes[server] = check_all(server, load.requests)
-    time.sleep(IDLE_SECONDS)
+    time.sleep(BRIEF_REST)
     for server in servers:
         with attempt(server.name, idle):
             idle.add(server.name, server.process.memory_mb())

@@ -1,10 +1,11 @@
 """Depsilo alone, with a large catalogue and request log: lists, tools, commands and eviction."""
 
 import http.client
-import itertools
 import json
+import math
 import os
-import threading
+import re
+import statistics
 import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +17,7 @@ from urllib.parse import urlsplit
 from .. import commands, seeds
 from ..bench import Bench
 from ..commands import BenchError
+from ..fetch import fetch
 from ..load import Load, apply, check_all
 from ..products import DEPSILO
 from ..resources import npm_index
@@ -55,6 +57,7 @@ LISTS = (
     "admin/logs?search=nowhere",
     "admin/logs?ip=192.0.2.255",
     "admin/audit-logs",
+    "admin/security/vulnerabilities",
     "admin/upstreams",
     "admin/dashboard",
     "admin/dashboard/trends?range=7d",
@@ -153,25 +156,38 @@ def _timings(bench: Bench, table: str, operator: Operator) -> Iterator[Row]:
 
 
 def _hit_rates(bench: Bench, table: str, operator: Operator) -> Iterator[Row]:
+    """Under one unbroken load, a slice of time with a list in it takes turns with one that has a trifling call.
+
+    The rate of a load drifts by far more than a list costs, but hardly from one slice to the next.
+    """
     quiet, polled = Row(table, "hits", RATE), Row(table, "hits while the lists are polled", RATE)
+    lost = Row(table, "hits lost", "%", [Target(Against.LIMIT, 5)])
     server, load = operator.server, Load([CACHED], connections=32)
 
-    def poll(stop: threading.Event, paths: Iterator[str]) -> None:
-        while not stop.wait(POLL_PAUSE):
-            operator.get(next(paths))
+    def hits() -> int:
+        metrics = fetch(f"{server.base}/metrics", "*/*", compress=False, timeout=60).wire.decode()
+        return sum(map(int, re.findall(r'^depsilo_requests_total{.*hit="true"} (\d+)$', metrics, re.MULTILINE)))
 
-    paths = itertools.cycle(LISTS)
-    with attempt(DEPSILO, quiet, polled), ThreadPoolExecutor(1) as pool:
+    def rate_during(path: str) -> float:
+        before, began = hits(), time.perf_counter()
+        operator.call("GET", path)
+        time.sleep(max(0, began + POLL_PAUSE - time.perf_counter()))
+        return (hits() - before) / (time.perf_counter() - began)
+
+    with attempt(DEPSILO, quiet, polled, lost), ThreadPoolExecutor(1) as pool:
         sizes = check_all(server, load.requests)
         for _ in range(bench.rounds):
-            quiet.add(DEPSILO, apply(load, server, sizes, bench.seconds).rate)
-            stop = threading.Event()
-            # The load ends by waiting for an idle server, so the polling must end by itself.
-            threading.Timer(bench.seconds, stop.set).start()
-            poller = pool.submit(poll, stop, paths)
-            polled.add(DEPSILO, apply(load, server, sizes, bench.seconds).rate)
-            poller.result()
-    yield from (quiet, polled)
+            loading = pool.submit(apply, load, server, sizes, math.ceil(2 * len(LISTS) * POLL_PAUSE) + 2)
+            time.sleep(0.5)
+            pairs = [(rate_during("/health"), rate_during(f"/api/v1/{path}")) for path in LISTS]
+            if loading.done():
+                raise BenchError("the load ended before the last list")
+            loading.result()
+            without, beside = (statistics.mean(rates) for rates in zip(*pairs, strict=True))
+            quiet.add(DEPSILO, without)
+            polled.add(DEPSILO, beside)
+            lost.add(DEPSILO, (1 - beside / without) * 100)
+    yield from (quiet, polled, lost)
 
 
 def _eviction(table: str, operator: Operator) -> Row:
