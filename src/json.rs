@@ -1,6 +1,6 @@
 //! Building and reading JSON values.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 /// Written like `serde_json`'s, but a field costs one call, where that one expands a whole map insertion.
@@ -45,6 +45,11 @@ pub fn put(object: &mut Map<String, Value>, name: &str, value: &(impl Serialize 
 #[inline(never)]
 pub fn insert(object: &mut Map<String, Value>, name: &str, value: Value) {
     object.insert(name.into(), value);
+}
+
+/// `serde_json::from_str`, which would put a second copy of the parser in the binary.
+pub fn from_text<'a, T: Deserialize<'a>>(text: &'a str) -> serde_json::Result<T> {
+    serde_json::from_slice(text.as_bytes())
 }
 
 /// Empty unless the value is a string.

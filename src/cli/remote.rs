@@ -2,11 +2,13 @@
 
 use crate::config::{BaseUrl, DEFAULT_PORT, Secret, UpstreamConfig};
 use crate::http::Headers;
+use crate::json::from_text;
 use crate::problem::{Context, Problem, Result};
+use crate::sync::{self, Lock};
 use crate::upstream::{Call, Target, Upstream, is_loopback};
 use serde_json::Value;
 use std::io::Read;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 use std::time::Duration;
 
 const PATIENCE: Duration = Duration::from_secs(70);
@@ -71,7 +73,7 @@ impl Remote {
         let (status, reply) = self.exchange(method, path, body)?;
         let url = self.url.as_str();
         let stranger = || Problem::malformed(format_args!("{url} answered {status}, and not as Depsilo does"));
-        let reply: Value = serde_json::from_str(&reply).map_err(|_| stranger())?;
+        let reply: Value = from_text(&reply).map_err(|_| stranger())?;
         if (200..300).contains(&status) {
             return Ok(reply);
         }
@@ -101,9 +103,14 @@ impl Remote {
             Ok((response.status, text))
         };
         // An upstream's timeouts apply to each read, so a deadline for the whole takes a thread.
-        let (sender, answer) = mpsc::channel();
-        crate::sync::spawn("call", move || drop(sender.send(call())))?;
-        let answer = answer.recv_timeout(self.patience).unwrap_or_else(|_| Err("it did not answer in time".into()));
+        let slot = Arc::new(Lock::new(None));
+        let filled = slot.clone();
+        sync::spawn("call", move || {
+            let answer = call();
+            filled.update(|slot| *slot = Some(answer));
+        })?;
+        let answer = slot.wait_at_most(self.patience, Option::is_some).take();
+        let answer = answer.unwrap_or_else(|| Err("it did not answer in time".into()));
         answer.map_err(Problem::unavailable).context(format_args!("cannot reach Depsilo at {}", self.url.as_str()))
     }
 }

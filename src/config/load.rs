@@ -3,6 +3,7 @@
 use super::registries::{Docker, place_registries};
 use super::upstreams::{Entry, Section};
 use super::{Config, UpstreamConfig};
+use crate::json::from_text;
 use crate::problem::{Context, Problem, Result};
 use serde::de::{DeserializeOwned, IntoDeserializer};
 use serde_json::Value;
@@ -170,9 +171,9 @@ impl Override {
     fn as_toml(&self) -> Result<String> {
         let default = Config::default().settings().into_iter().find(|(key, _)| *key == self.key);
         let text = self.text.trim();
-        let literal = || serde_json::from_str(&text.to_lowercase()).unwrap_or_else(|_| Value::from(text));
+        let literal = || from_text(&text.to_lowercase()).unwrap_or_else(|_| Value::from(text));
         let value = match default.map(|(_, value)| value) {
-            _ if self.source == Source::Stored => serde_json::from_str(text).unwrap_or_default(),
+            _ if self.source == Source::Stored => from_text(text).unwrap_or_default(),
             Some(Value::Bool(_)) if matches!(text, "0" | "1") => Value::from(text == "1"),
             Some(Value::Bool(_) | Value::Number(_)) => literal(),
             Some(Value::Array(_)) => text.split(',').map(str::trim).collect(),

@@ -2,6 +2,7 @@
 
 use super::{Place, Resource};
 use crate::http::{Body, Headers};
+use crate::json::from_text;
 use crate::problem::{Problem, Result};
 pub use crate::store::Release;
 use crate::upstream::Target;
@@ -46,8 +47,7 @@ impl Document {
     }
 
     pub fn small_json(&self) -> Result<serde_json::Value> {
-        serde_json::from_str(&self.small_text()?)
-            .map_err(|error| Problem::malformed(format_args!("not JSON ({error})")))
+        from_text(&self.small_text()?).map_err(|error| Problem::malformed(format_args!("not JSON ({error})")))
     }
 
     pub fn each_line(&self, visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {

@@ -10,6 +10,7 @@ use super::json::JsonStream;
 use super::*;
 use crate::digest::Algorithm;
 use crate::http::{encode_path, encode_segment};
+use crate::json::from_text;
 use crate::sorting::Arrange;
 use crate::text::is_made_of;
 use crate::upstream::Target;
@@ -215,7 +216,7 @@ impl<'a> Repo<'a> {
             if name != "sha" {
                 return stream.skip();
             }
-            commit = serde_json::from_str::<String>(stream.value()?).ok().filter(|sha| is_commit(sha));
+            commit = from_text::<String>(stream.value()?).ok().filter(|sha| is_commit(sha));
             Ok(())
         })?;
         commit.ok_or(Problem::malformed("the description names no commit"))
@@ -257,7 +258,7 @@ fn is_commit(revision: &str) -> bool {
 
 /// One page, of a thousand entries at most.
 fn read_tree(document: &Document) -> Result<Vec<Value>> {
-    serde_json::from_str(&document.small_text()?).map_err(|_| Problem::malformed("not a list of files"))
+    from_text(&document.small_text()?).map_err(|_| Problem::malformed("not a list of files"))
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 //!
 //! Only the brackets and commas of the outer levels are read here. Every value is parsed by `serde_json`.
 
+use crate::json::from_text;
 use crate::problem::{Problem, Result};
 use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;
@@ -43,7 +44,7 @@ impl<'a> JsonStream<'a> {
 
     fn object(&mut self, member: &mut Member<'_, 'a>) -> Result<()> {
         self.sequence(b'{', b'}', &mut |stream| {
-            let name: String = serde_json::from_str(stream.value()?).map_err(malformed)?;
+            let name: String = from_text(stream.value()?).map_err(malformed)?;
             stream.expect(b':')?;
             member(stream, &name)
         })
@@ -153,7 +154,7 @@ pub struct Object<'a>(Vec<(Cow<'a, str>, Cow<'a, str>)>);
 
 impl<'a> Object<'a> {
     pub fn parse(json: &'a str) -> Option<Self> {
-        serde_json::from_slice(json.as_bytes()).ok()
+        from_text(json).ok()
     }
 
     /// A field's JSON text. Of two with one name the last counts, as it does for clients.
@@ -163,7 +164,7 @@ impl<'a> Object<'a> {
 
     /// `None` when the field is absent or of another type.
     pub fn get<'b, T: Deserialize<'b>>(&'b self, name: &str) -> Option<T> {
-        serde_json::from_slice(self.raw(name)?.as_bytes()).ok()
+        from_text(self.raw(name)?).ok()
     }
 
     pub fn text(&self, name: &str) -> Option<String> {

@@ -10,7 +10,7 @@ use super::*;
 use crate::clock::{Time, parse_time};
 use crate::digest::Algorithm;
 use crate::http::{encode_path, encode_segment};
-use crate::json::json;
+use crate::json::{from_text, json};
 use crate::upstream::Target;
 use serde_json::{Map, Value};
 use std::hash::{BuildHasher, RandomState};
@@ -223,7 +223,7 @@ impl<'a> Outline<'a> {
                     times.extend(time.map(|time| (hasher.hash_one(version), time)));
                     Ok(())
                 }),
-                TAGS => stream.value().map(|text| tags = serde_json::from_str(text).unwrap_or_default()),
+                TAGS => stream.value().map(|text| tags = from_text(text).unwrap_or_default()),
                 _ => stream.skip(),
             }
         })?;

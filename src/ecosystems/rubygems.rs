@@ -10,6 +10,7 @@ use super::json::Object;
 use super::*;
 use crate::clock::{Time, parse_time};
 use crate::digest::{Algorithm, Hasher};
+use crate::json::from_text;
 use crate::sorting::Arrange;
 use crate::text::is_made_of;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
@@ -168,7 +169,7 @@ fn dates(name: &str, sources: &dyn Sources) -> Result<HashMap<String, Time>> {
         Some(Err(problem)) if problem.is_outage() => return Err(problem),
         list => list.and_then(|list| list.ok()?.small_text().ok()).unwrap_or_default(),
     };
-    let files: Vec<Object> = serde_json::from_str(&text).unwrap_or_default();
+    let files: Vec<Object> = from_text(&text).unwrap_or_default();
     let dated = |file: &Object| Some((file.text("number")?, parse_time(file.get("created_at")?)?));
     let mut dates: Vec<_> = files.iter().filter_map(dated).collect();
     dates.arrange();

@@ -1,5 +1,6 @@
 //! Why a lockfile was refused, and where, in words that are safe to print.
 
+use crate::json::from_text;
 use serde::de::DeserializeOwned;
 use url::Url;
 
@@ -46,7 +47,7 @@ impl Fault {
 }
 
 pub fn from_json<T: DeserializeOwned>(text: &str) -> Result<T, Fault> {
-    serde_json::from_str(text).map_err(|error| {
+    from_text(text).map_err(|error| {
         let message = error.to_string();
         Fault::new(message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause)).on_line(error.line())
     })

@@ -1,6 +1,6 @@
 //! `poetry.lock`. Version 2 lists files with their package; version 1 lists them all under `[metadata.files]`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde::Deserialize;
 
@@ -43,7 +43,7 @@ struct File {
 
 pub fn read(text: &str, lockfile: &mut Lockfile) -> Result<(), Fault> {
     let document: Document = from_toml(text)?;
-    let shared: BTreeMap<_, _> = document.metadata.files.iter().map(|(name, files)| (key(name), files)).collect();
+    let shared: HashMap<_, _> = document.metadata.files.iter().map(|(name, files)| (key(name), files)).collect();
     for Package { name, version, source, files } in &document.package {
         match source.as_ref().map_or("", |source| &source.kind) {
             "git" | "hg" => lockfile.skip(name, Reason::Git),

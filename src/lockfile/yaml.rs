@@ -12,7 +12,8 @@ pub fn documents(text: &str) -> Result<Vec<Value>, Fault> {
     // The items of each collection that is still open; a mapping's keys and values alternate.
     let mut open: Vec<Vec<Value>> = Vec::new();
     let mut items = Vec::new();
-    for event in Parser::new_from_str(text) {
+    // As Helm's adapter reads, so that the binary holds one copy of the parser.
+    for event in Parser::new_from_iter(&mut text.chars() as &mut dyn Iterator<Item = char>) {
         let (event, span) = event.map_err(|error| Fault::new(error.info()).on_line(error.marker().line()))?;
         let refusal = |cause: &str| Fault::new(cause).on_line(span.start.line());
         match event {

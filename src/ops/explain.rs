@@ -9,9 +9,10 @@ use crate::policy::{Cause, Dates, Dating, Effect, Objection, Standing, Verdict, 
 use crate::problem::{IfFound, Problem, Result};
 pub use crate::proxy::Reach;
 use crate::proxy::Visit;
+use crate::sorting::Arrange;
 use crate::text::one_line;
 use serde::Serialize;
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::sync::OnceLock;
 
 const MAX_TEXT: usize = 512;
@@ -138,7 +139,10 @@ impl Case {
             let reason = |file: &&Release| {
                 Some(self.judge(file, Reach::Stored).refusal()?.reason(file.key.rsplit('/').next()?) + ".")
             };
-            notes.extend(files.iter().filter_map(reason).collect::<BTreeSet<_>>());
+            let mut reasons: Vec<_> = files.iter().filter_map(reason).collect();
+            reasons.arrange();
+            reasons.dedup();
+            notes.append(&mut reasons);
         }
         let approval = self.standing.approval_of(version);
         notes.extend(approval.map(|approval| format!("Approved by {}: {}", approval.created_by, approval.reason)));

@@ -7,6 +7,7 @@ use crate::config::{Config, Peer};
 use crate::database::Sql;
 use crate::digest::Digest;
 use crate::http::Headers;
+use crate::json::from_text;
 use crate::problem::{Problem, Result};
 use crate::proxy::Repositories;
 use crate::sync::{self, Lock};
@@ -117,7 +118,7 @@ fn ask(app: &App, role: &Role, peer: &Upstream, is_as_stored: &mut bool) -> Resu
         200 => *is_as_stored = false,
         304 => return Ok(()),
         status => {
-            let body: serde_json::Value = serde_json::from_str(&content).unwrap_or_default();
+            let body: serde_json::Value = from_text(&content).unwrap_or_default();
             let message = body["message"].as_str().unwrap_or("is it a Depsilo?");
             return Err(peer.failure(format_args!("it answered {status}: {message:.300}")));
         }

@@ -66,12 +66,12 @@ pub fn show(app: &App) -> Result<Value> {
         Some(Source::Environment(_)) => "env",
         Some(Source::Flag(_)) => "flag",
     };
-    let overrides = config.overrides.iter().map(|given| (&given.key, given.source_name()));
+    let overrides = config.overrides.iter().map(|given| (given.key.clone(), given.source_name().into()));
     Ok(json!({
         "configured": layered(&config, &stored(&app.database)?, &[])?,
         "effective": *config,
-        "sources": keys().map(|key| (key.clone(), source(&key))).collect::<BTreeMap<_, _>>(),
-        "overrides": overrides.collect::<BTreeMap<_, _>>(),
+        "sources": keys().map(|key| (key.clone(), source(&key).into())).collect::<Map<_, _>>(),
+        "overrides": overrides.collect::<Map<_, _>>(),
         "editable": keys().filter(|key| is_editable(key)).collect::<Vec<_>>(),
         "pending_restart": [],
         "config_writable": true,

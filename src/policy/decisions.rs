@@ -7,6 +7,7 @@ use crate::clock::{self, DAY, NEVER, Time};
 use crate::config::{Blocklist, Moment, SupplyChain};
 use crate::database::Sql;
 use crate::ecosystems::Ecosystem;
+use crate::json::from_text;
 use crate::problem::{Context, Problem, Result};
 use crate::text::one_line;
 use rusqlite::{Connection, Row, params};
@@ -186,7 +187,7 @@ impl Policy {
         let adopted = sql.value::<String>("SELECT json FROM adopted_settings", [])?;
         let settings = match &adopted {
             Some(json) => {
-                let settings: SupplyChain = serde_json::from_str(json).map_err(Problem::internal)?;
+                let settings: SupplyChain = from_text(json).map_err(Problem::internal)?;
                 let blocklist = fed_like(&settings.blocklist, &config.supply_chain.blocklist);
                 Settings::new(SupplyChain { blocklist, ..settings })?
             }

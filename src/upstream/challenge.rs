@@ -3,6 +3,7 @@
 
 use super::{Call, Response, Upstream};
 use crate::http::Headers;
+use crate::json::from_text;
 use serde_json::Value;
 use std::io::Read;
 use url::Url;
@@ -49,7 +50,7 @@ impl Upstream {
             status => return Err(format!("its token service answered {status}")),
         }
         let text = std::io::read_to_string(response.body.take(MAX_REPLY)).unwrap_or_default();
-        let reply: Value = serde_json::from_str(&text).unwrap_or_default();
+        let reply: Value = from_text(&text).unwrap_or_default();
         let token = ["token", "access_token"].iter().find_map(|name| reply[name].as_str().filter(|t| !t.is_empty()));
         Ok(Some(format!("Bearer {}", token.ok_or("its token service gave no token")?)))
     }

@@ -1,21 +1,20 @@
 """Depsilo alone: each ecosystem's hits beside npm's, and its memory while very large things pass through."""
 
 import dataclasses
-import http.client
 import json
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from ..bench import Bench
 from ..commands import BenchError, Command
-from ..fetch import fetch
+from ..fetch import exchange, fetch
 from ..load import Load, apply
-from ..products import DEPSILO, NPM_HITS, config_file
+from ..products import AGE_RULE, DEPSILO, NPM_HITS, config_file
 from ..resources import Resource
 from ..results import RATE, Against, Row, Target, attempt
 from ..servers import FILL_SECONDS, Server
@@ -54,7 +53,7 @@ COMPANIONS = {"/composer/packages.json": '{"metadata-url":"/composer/p2/%package
 def run(bench: Bench) -> Iterator[Row]:
     with _origin() as origin:
         sections = "".join(f'[[{name}.upstreams]]\nurl = "{origin}/{name}"\n' for name in INDEXES)
-        config = config_file(bench.scratch, "ecosystems.toml", f"[server]\ndefault_upstreams = false\n{sections}")
+        config = config_file(bench.scratch, "ecosystems.toml", f"[server]\ndefault_upstreams = false\n{sections}{AGE_RULE}")
 
         def configure(_folder: Path, port: int) -> Command:
             return ["serve", "--port", str(port), "--config", config]
@@ -64,51 +63,41 @@ def run(bench: Bench) -> Iterator[Row]:
             [dataclasses.replace(one, prefixes={"any": ""}, configure=configure) for one in own]
         ) as servers:
             for server in servers:
-                yield from _hits(server, bench.seconds)
+                yield from _hits(bench, server)
                 for work, (path, size, _) in LARGE.items():
-                    yield _passage(server, f"{work}, {size / MB:,.0f} MB", path, size)
+                    yield from _passage(server, f"{work}, {size / MB:,.0f} MB", path, size)
 
 
-def _hits(server: Server, seconds: int) -> list[Row]:
-    """One turn each. npm has a turn before and after the others, so that its figure shows the drift."""
-
-    def rate(ecosystem: str) -> float:
-        index = Resource("any", INDEXES[ecosystem][0])
-        size = len(fetch(server.url(index), index.accept, compress=True, timeout=FILL_SECONDS).wire)
-        return apply(Load([index], CONNECTIONS), server, {index: size}, seconds).rate
-
-    others = [name for name in INDEXES if name != "npm"]
-    rows = [Row("Hits in each ecosystem", name, RATE, [Target(Against.NPM, 0.85)]) for name in others]
-    with attempt(DEPSILO, *rows):
-        before = rate("npm")
-        for row in rows:
-            with attempt(DEPSILO, row):
-                row.add(DEPSILO, rate(row.work))
-        after = rate("npm")
-        for row in rows:
-            row.samples[NPM_HITS] = [before, after]
-    return rows
+def _hits(bench: Bench, server: Server) -> list[Row]:
+    rows = {name: Row("Hits in each ecosystem", name, RATE, [Target(Against.NPM, 0.85)]) for name in INDEXES}
+    for name in bench.turns(list(rows)):
+        with attempt(DEPSILO, rows[name]):
+            index = Resource("any", INDEXES[name][0])
+            size = len(fetch(server.url(index), index.accept, compress=True, timeout=FILL_SECONDS).wire)
+            rows[name].add(DEPSILO, apply(Load([index], CONNECTIONS), server, {index: size}, bench.seconds).rate)
+    npm = rows.pop("npm")
+    for row in rows.values():
+        row.samples |= {NPM_HITS: rates for rates in npm.samples.values()}
+        row.failures |= npm.failures
+    return list(rows.values())
 
 
-def _passage(server: Server, work: str, path: str, size: int) -> Row:
-    row = Row("Peak memory on a miss", work, "MB", [Target(Against.LIMIT, 100)])
-    with attempt(DEPSILO, row):
+def _passage(server: Server, work: str, path: str, size: int) -> Iterator[Row]:
+    peak = Row("Very large misses", f"{work}: peak memory", "MB", [Target(Against.LIMIT, 100)])
+    total = Row(peak.table, f"{work}: total", "s")
+    with attempt(DEPSILO, peak, total):
         server.process.forget_peak()
-        received = 0
-        try:
-            with closing(http.client.HTTPConnection(urlsplit(server.base).netloc, timeout=FILL_SECONDS)) as client:
-                client.request("GET", path)
-                reply = client.getresponse()
-                while block := reply.read(MB):
-                    received += len(block)
-        except (OSError, http.client.HTTPException) as error:
-            raise BenchError(f"GET {path}: {error!r}") from error
+        received, began = 0, time.perf_counter()
+        with exchange("GET", server.base + path, {}, FILL_SECONDS) as reply:
+            while block := reply.read(MB):
+                received += len(block)
+        total.add(DEPSILO, time.perf_counter() - began)
         # A rewritten document differs a little in size.
-        if reply.status != HTTPStatus.OK or reply.length or received < size * 0.95:
-            raise BenchError(f"GET {path}: status {reply.status} with {received} of about {size} bytes")
+        if reply.length or received < size * 0.95:
+            raise BenchError(f"GET {path}: {received} of about {size} bytes")
         server.process.settle()
-        row.add(DEPSILO, server.process.peak_mb())
-    return row
+        peak.add(DEPSILO, server.process.peak_mb())
+    yield from (peak, total)
 
 
 def _document(opening: str, member: Callable[[int], str], size: int) -> Iterator[bytes]:

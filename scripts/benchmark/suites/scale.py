@@ -1,6 +1,5 @@
 """Depsilo alone, with a large catalogue and request log: lists, tools, commands and eviction."""
 
-import http.client
 import json
 import math
 import os
@@ -9,15 +8,13 @@ import statistics
 import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from functools import partial
 from typing import Any
-from urllib.parse import urlsplit
 
 from .. import commands, seeds
 from ..bench import Bench
 from ..commands import BenchError
-from ..fetch import fetch
+from ..fetch import exchange, fetch
 from ..load import Load, apply, check_all
 from ..products import DEPSILO
 from ..resources import npm_index
@@ -89,16 +86,8 @@ class Operator:
 
     def call(self, method: str, path: str, body: object = None) -> dict[str, Any]:
         headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
-        try:
-            with closing(http.client.HTTPConnection(urlsplit(self.server.base).netloc, timeout=60)) as connection:
-                connection.request(method, path, json.dumps(body) if body else None, headers)
-                response = connection.getresponse()
-                answer = response.read()
-        except (OSError, http.client.HTTPException) as error:
-            raise BenchError(f"{method} {path}: {error!r}") from error
-        if response.status != http.HTTPStatus.OK:
-            raise BenchError(f"{method} {path}: status {response.status}: {answer[:200]!r}")
-        return dict(json.loads(answer))
+        with exchange(method, self.server.base + path, headers, 60, json.dumps(body) if body else None) as response:
+            return dict(json.load(response))
 
     def get(self, path: str) -> dict[str, Any]:
         return self.call("GET", f"/api/v1/{path}")

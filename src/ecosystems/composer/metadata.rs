@@ -8,6 +8,7 @@ use crate::digest::{Algorithm, Checksum, Digest};
 use crate::ecosystems::json::{Joined, Object};
 use crate::ecosystems::{Document, Release, View, is_segment};
 use crate::http::encode_path;
+use crate::json::from_text;
 use crate::problem::{Problem, Result};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
@@ -67,10 +68,10 @@ fn each_entry(fields: &Object, package: &str, mut visit: impl FnMut(&Entry) -> R
     let list = packages.fields().find(|(name, _)| name.eq_ignore_ascii_case(package)).map_or("", |(_, list)| list);
     // Some servers key the entries by version.
     let keyed = Object::parse(list).unwrap_or_default();
-    let listed: Vec<&RawValue> = serde_json::from_str(list).unwrap_or_default();
+    let listed: Vec<&RawValue> = from_text(list).unwrap_or_default();
     let mut entry = Entry::new();
     for text in listed.iter().map(|raw| raw.get()).chain(keyed.fields().map(|(_, text)| text)) {
-        let Ok(changes) = serde_json::from_str::<Entry>(text) else { continue };
+        let Ok(changes) = from_text::<Entry>(text) else { continue };
         if !is_minified {
             entry.clear();
         }

@@ -2,6 +2,7 @@
 
 use crate::ecosystems::Document;
 use crate::ecosystems::json::JsonStream;
+use crate::json::from_text;
 use crate::problem::{Problem, Result};
 use saphyr_parser::{Event, Parser, ScalarStyle, ScanError};
 use serde_json::{Map, Value};
@@ -27,17 +28,18 @@ pub fn walk(document: &Document, mut visit: impl FnMut(&str, Vec<Value>) -> Resu
     let is_json = start[mark..].trim_ascii_start().starts_with(b"{");
     reader.consume(mark);
     if is_json {
-        let value = |stream: &mut JsonStream| serde_json::from_str::<Value>(stream.value()?).map_err(malformed);
+        let value = |stream: &mut JsonStream| from_text::<Value>(stream.value()?).map_err(malformed);
         JsonStream::document(reader, |stream, field| match field {
             "entries" => stream.members(|stream, name| chart(name, value(stream)?)),
             _ => value(stream).map(|value| drop(fields.insert(field.into(), value))),
         })?;
     } else {
         let mut failure = None;
-        let events = Parser::new_from_iter(characters(reader, &mut failure)).map(|event| event.map(|(event, _)| event));
-        let mut yaml = Yaml { events, anchors: HashMap::new(), anchored: 0, weight: 0 };
-        let walked = yaml.index(&mut fields, &mut chart);
-        drop(yaml);
+        let walked = {
+            let text: &mut dyn Iterator<Item = char> = &mut characters(reader, &mut failure);
+            let events = Parser::new_from_iter(text).map(|event| event.map(|(event, _)| event));
+            Yaml { events, anchors: HashMap::new(), anchored: 0, weight: 0 }.index(&mut fields, &mut chart)
+        };
         failure.map_or(walked, Err)?;
     }
     if fields.contains_key("apiVersion") { Ok(fields) } else { Err(malformed("it has no `apiVersion`")) }

@@ -8,7 +8,7 @@ use super::{json_index, normal_version, url};
 use crate::clock::{Time, parse_time};
 use crate::ecosystems::json::{Joined, Object};
 use crate::ecosystems::{Document, Release, Resource, Sources, View, is_segment};
-use crate::json::json;
+use crate::json::{from_text, json};
 use crate::problem::{IfFound, Problem, Result};
 use crate::upstream::Target;
 use crate::version::Order;
@@ -114,8 +114,7 @@ fn items(text: &str) -> Result<Vec<Object<'_>>> {
         #[serde(borrow)]
         items: Vec<&'a RawValue>,
     }
-    let listing: Listing =
-        serde_json::from_str(text).map_err(|_| Problem::malformed("not a package's registration"))?;
+    let listing: Listing = from_text(text).map_err(|_| Problem::malformed("not a package's registration"))?;
     Ok(listing.items.into_iter().filter_map(|item| Object::parse(item.get())).collect())
 }
 

@@ -6,7 +6,7 @@ use super::plan::{self, Options, Plan, Request, Skipped, Task};
 use crate::clock::{self, DAY, Time};
 use crate::database::Sql;
 use crate::digest;
-use crate::json::json;
+use crate::json::{from_text, json};
 use crate::ops::App;
 use crate::problem::{Problem, Result, contain};
 use crate::sync::{Lock, in_parallel};
@@ -96,7 +96,7 @@ pub fn find(app: &App, id: &str) -> Result<Arc<Lock<Job>>> {
     }
     let query = "SELECT job FROM warmups WHERE id = ? AND updated_at > ?";
     let saved = app.store.catalogue.read(|sql| sql.value::<String>(query, (id, clock::now() - DAY)))?;
-    let job = saved.and_then(|text| serde_json::from_str(&text).ok());
+    let job = saved.and_then(|text| from_text(&text).ok());
     job.map(|job| Lock::new(job).into()).ok_or(Problem::new(404, "WARMUP_NOT_FOUND", "there is no such warmup job"))
 }
 
@@ -110,7 +110,7 @@ pub fn list(app: &App) -> Result<Vec<Value>> {
         .read(|sql| sql.rows(query, [clock::now() - DAY], |row| <(String, String)>::try_from(row)))?;
     let running = running.as_ref().map(|job| job.lock());
     let ended = saved.into_iter().filter(|(id, _)| running.as_ref().is_none_or(|job| job.id != *id));
-    let ended = ended.filter_map(|(_, summary)| serde_json::from_str(&summary).ok());
+    let ended = ended.filter_map(|(_, summary)| from_text(&summary).ok());
     Ok(running.iter().map(|job| job.summary()).chain(ended).collect())
 }
 
