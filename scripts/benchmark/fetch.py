@@ -34,14 +34,14 @@ def request_headers(accept: str, compress: bool) -> dict[str, str]:
 def exchange(
     method: str, url: str, headers: Mapping[str, str], timeout: float, body: str | None = None
 ) -> Iterator[http.client.HTTPResponse]:
-    """A request on a new connection, and its 200 reply. Any failure, in reading too, is a `BenchError`."""
+    """A request on a new connection, and its successful reply. Any failure, in reading too, is a `BenchError`."""
     parts = urlsplit(url)
     target = url.removeprefix(f"{parts.scheme}://{parts.netloc}")
     try:
         with closing(http.client.HTTPConnection(parts.netloc, timeout=timeout)) as connection:
             connection.request(method, target, body, headers)
             response = connection.getresponse()
-            if response.status != http.HTTPStatus.OK:
+            if response.status not in (http.HTTPStatus.OK, http.HTTPStatus.CREATED):
                 raise BenchError(f"{method} {target}: status {response.status}: {response.read(200)!r}")
             yield response
     except (OSError, http.client.HTTPException) as error:

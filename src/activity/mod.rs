@@ -23,6 +23,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+const MIGRATIONS: &[&str] = &[include_str!("schema-1.sql"), include_str!("schema-2.sql"), include_str!("schema-3.sql")];
 /// Rows that may wait to be written. Hits give way first, so that a flood of them cannot hide a failure.
 const WAITING_HITS: usize = 1024;
 const WAITING_ROWS: usize = 8192;
@@ -148,7 +149,7 @@ struct Tally {
 impl Activity {
     pub fn open(config: Arc<Current<Config>>, audit_database: Arc<Database>) -> Result<Self> {
         let database = Database::open(&config.get().database_path().with_file_name("activity.db"), Durability::Lazy)?;
-        database.migrate("activity", &[include_str!("schema-1.sql"), include_str!("schema-2.sql")])?;
+        database.migrate("activity", MIGRATIONS)?;
         audit_database.migrate("audit", audit::MIGRATIONS)?;
         Ok(Self { database, audit_database, config, gathered: Lock::default() })
     }

@@ -55,7 +55,6 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
     app.store.start_uploads()?;
     ops::peer::start(&app)?;
     let https = listen_for_https(&config, address)?;
-    app.release_memory();
     let serving = listener.serve(Arc::new(Server(app.clone())))?;
     let secure = https.as_ref().map(|https| format!("Listening on https://{}\n", https.address)).unwrap_or_default();
     eprintln!("{}{first_run}{secure}Listening on http://{address}", summary(&app));

@@ -60,10 +60,16 @@ impl Adapter for RubyGems {
 
     fn resolve(&self, resource: Resource, sources: &dyn Sources) -> Result<Resource> {
         let readings = stem_of(&resource.key).map(readings).filter(|readings| readings.len() > 1).unwrap_or_default();
-        let Some(gem) = readings.into_iter().find(|gem| matches!(sources.listing(gem), Ok(Some(_)))) else {
-            return Ok(resource);
-        };
-        Ok(if gem.key == resource.key { gem } else { resource.of(gem.package, gem.version) })
+        let mut doubt = Ok(());
+        for gem in readings {
+            match sources.listing(&gem).if_found() {
+                Ok(Some(Some(_))) if gem.key == resource.key => return Ok(gem),
+                Ok(Some(Some(_))) => return Ok(resource.of(gem.package, gem.version)),
+                // It may be this gem's file, and must not be judged as another's.
+                outcome => doubt = doubt.and(outcome.map(drop)),
+            }
+        }
+        doubt.map(|()| resource)
     }
 
     fn published(&self, package: &str, version: &str, sources: &dyn Sources) -> Result<Option<Time>> {

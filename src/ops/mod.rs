@@ -117,7 +117,7 @@ impl App {
             contacts: peer::Contacts::default(),
             warmup: Default::default(),
             copies: Default::default(),
-            has_worked: false.into(),
+            has_worked: true.into(),
             started: Instant::now(),
             _ownership: ownership,
         };

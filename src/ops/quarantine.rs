@@ -38,19 +38,18 @@ pub fn held(app: &App) -> Result<Vec<HeldRelease>> {
     for repository in app.engine.repositories().all() {
         let ecosystem = repository.ecosystem.about().name;
         let Some(rule) = settings.age_rule(ecosystem) else { continue };
-        let query = "SELECT DISTINCT package FROM facts WHERE repository = ?
-                     AND (coalesce(published, first_seen) > ? OR (published IS NULL AND ?))";
-        let values = (&repository.name, rule.horizon(now), rule.undated == Undated::Refuse);
+        let young = app.store.facts_since(&repository.name, rule.horizon(now), rule.undated == Undated::Refuse)?;
         let visit = Visit::new(&app.engine, repository, String::new());
-        for package in app.store.catalogue.read(|sql| sql.rows(query, values, |row| row.get::<_, String>(0)))? {
-            let (standing, dates) = (app.policy.standing(repository.ecosystem, &package, now)?, OnceLock::new());
+        for facts in visit.admitted(young).chunk_by(|a, b| a.release.package == b.release.package) {
+            let package = &facts[0].release.package;
+            let (standing, dates) = (app.policy.standing(repository.ecosystem, package, now)?, OnceLock::new());
             let mut listed = HashSet::new();
-            for release in visit.facts_of(&package)?.into_iter().map(|fact| fact.release) {
-                let dating = visit.date(&release, &dates, Reach::Stored);
+            for release in facts.iter().map(|fact| &fact.release) {
+                let dating = visit.date(release, &dates, Reach::Stored);
                 let verdict = standing.judge(&release.version, now, || dating.clone());
                 let objection =
                     verdict.0.iter().find(|objection| matches!(objection.cause, Cause::Age | Cause::Freeze));
-                let Some(objection) = objection.filter(|_| listed.insert(release.version.clone())) else { continue };
+                let Some(objection) = objection.filter(|_| listed.insert(&release.version)) else { continue };
                 held.push(HeldRelease {
                     ecosystem,
                     repository: repository.name.clone(),
@@ -58,9 +57,9 @@ pub fn held(app: &App) -> Result<Vec<HeldRelease>> {
                     reason: objection.reason(&format!("{package} {}", release.version)),
                     published_at: if let Dating::Published(time) = dating { Some(Moment(time)) } else { None },
                     until: objection.until.map(Moment),
-                    attempts: attempts(app, ecosystem, &package, &release.version)?,
-                    package: release.package,
-                    version: release.version,
+                    attempts: attempts(app, ecosystem, package, &release.version)?,
+                    package: package.clone(),
+                    version: release.version.clone(),
                 });
             }
         }

@@ -16,15 +16,17 @@ const TALLY_REST: u32 = 30;
 const LONGEST_TALLY_REST: Duration = Duration::from_secs(10);
 const MAX_WAITING_TALLIES: usize = 24_000;
 const IDLE_AFTER: Duration = Duration::from_secs(20);
+/// Starting up, and the first round of eviction, are over by then.
+const SETTLED_AFTER: Duration = Duration::from_millis(500);
 /// A young release may be taken out of its index, and a minimum age may be set later, so its date is kept this long.
 const DATES_KEPT_FOR: i64 = 30 * DAY;
 
 impl App {
     pub fn start_upkeep(self: &Arc<Self>) -> Result<()> {
         super::alerts::start(self)?;
-        let (app, mut tallies_due) = (self.clone(), Instant::now());
+        let (app, mut tallies_due, mut idle_after) = (self.clone(), Instant::now(), SETTLED_AFTER);
         sync::repeat("activity", move || {
-            if !app.activity.wait_for_requests(IDLE_AFTER) {
+            if !app.activity.wait_for_requests(std::mem::replace(&mut idle_after, IDLE_AFTER)) {
                 return if app.has_worked.swap(false, Relaxed) {
                     app.release_memory()
                 };
@@ -99,7 +101,7 @@ impl App {
         self.has_worked.store(true, Relaxed);
     }
 
-    pub fn release_memory(&self) {
+    pub(super) fn release_memory(&self) {
         self.engine.forget_replies();
         for database in [&self.database, &self.store.catalogue, &self.activity.database] {
             database.shrink();

@@ -7,11 +7,8 @@ use crate::problem::Result;
 use rusqlite::Row;
 use serde::Serialize;
 
-/// `project != 0` lets SQLite use the index that leaves out downloads with no project.
-const RELEASES: &str = "SELECT ecosystem, package, version, min(first_at), max(last_at) AS last_at, sum(downloads)
-    FROM fetches WHERE project = ?1 AND project != 0
-        AND coalesce(ecosystem = ?2, 1) AND coalesce(instr(lower(package), lower(?3)), 1)
-    GROUP BY ecosystem, package, version ORDER BY ecosystem, package, version";
+const RELEASES: &str = "project_releases WHERE project = ?1
+    AND (?2 IS NULL OR ecosystem = ?2) AND (?3 IS NULL OR instr(lower(package), lower(?3)))";
 
 /// One release.
 #[derive(Serialize)]
@@ -46,12 +43,16 @@ impl Packages<'_> {
             Ok(Used { ecosystem, package_name, version, first_seen_at, last_seen_at, download_count })
         };
         let values = (self.project, self.filter.ecosystem, self.filter.search, limit, offset);
-        self.activity.database.read(|sql| sql.rows(&format!("{RELEASES} LIMIT ?4 OFFSET ?5"), values, read))
+        let query = format!(
+            "SELECT ecosystem, package, version, first_at, last_at, downloads FROM {RELEASES}
+             ORDER BY ecosystem, package, version LIMIT ?4 OFFSET ?5"
+        );
+        self.activity.database.read(|sql| sql.rows(&query, values, read))
     }
 
     /// Each ecosystem, with its number of releases and the time of its last download.
     pub fn by_ecosystem(&self) -> Result<Vec<(String, i64, Time)>> {
-        let query = format!("SELECT ecosystem, count(*), max(last_at) FROM ({RELEASES}) GROUP BY ecosystem");
+        let query = format!("SELECT ecosystem, count(*), max(last_at) FROM {RELEASES} GROUP BY ecosystem");
         let values = (self.project, self.filter.ecosystem, self.filter.search);
         self.activity.database.read(|sql| sql.rows(&query, values, |row| row.try_into()))
     }

@@ -22,9 +22,12 @@ pub enum Reach {
 impl Visit {
     /// What indexes have said of a package's files, less what came from an upstream that it may not come from.
     pub fn facts_of(&self, package: &str) -> Result<Vec<Fact>> {
-        let mut facts = self.engine.store.facts_of(&self.repository.name, package)?;
-        facts.retain(|fact| self.admits(package, &fact.upstream));
-        Ok(facts)
+        self.engine.store.facts_of(&self.repository.name, package).map(|facts| self.admitted(facts))
+    }
+
+    pub fn admitted(&self, mut facts: Vec<Fact>) -> Vec<Fact> {
+        facts.retain(|fact| self.admits(&fact.release.package, &fact.upstream));
+        facts
     }
 
     /// `dates` keeps the package's facts from one call to the next.

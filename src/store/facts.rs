@@ -1,12 +1,20 @@
 //! What indexes have said of each file, saved so that a request for the file never parses an index again.
 
 use super::Store;
-use crate::clock::Time;
+use crate::clock::{self, DAY, Time};
 use crate::database::Sql;
 use crate::digest::Checksum;
 use crate::problem::Result;
 use crate::upstream::Target;
 use rusqlite::{Row, params};
+
+/// Most releases are years old when they are first seen, and cost this index nothing.
+pub(super) const MIGRATIONS: &[&str] =
+    &["CREATE INDEX young_facts ON facts (repository, coalesce(published, first_seen))
+    WHERE published IS NULL OR published > first_seen - 90 * 86400"];
+/// The index's condition, which a query must repeat in order to use it, and the span in that condition.
+const MAY_BE_YOUNG: &str = "(published IS NULL OR published > first_seen - 90 * 86400)";
+const YOUNG_FOR: i64 = 90 * DAY;
 
 /// One file of one version of a package.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -65,6 +73,20 @@ impl Store {
     pub fn facts_of(&self, repository: &str, package: &str) -> Result<Vec<Fact>> {
         let query = format!("SELECT {} FROM facts WHERE repository = ? AND package = ?", Fact::COLUMNS);
         self.catalogue.read(|sql| sql.rows(&query, [repository, package], Fact::from_row))
+    }
+
+    /// One file of each release that was published, or else first seen, after `horizon`; by package.
+    pub fn facts_since(&self, repository: &str, horizon: Time, with_all_undated: bool) -> Result<Vec<Fact>> {
+        let is_late = "repository = ?1 AND coalesce(published, first_seen) > ?2";
+        let rows = match horizon >= clock::now() - YOUNG_FOR {
+            _ if with_all_undated => format!("facts WHERE {is_late} OR repository = ?1 AND published IS NULL"),
+            true => format!("facts INDEXED BY young_facts WHERE {is_late} AND {MAY_BE_YOUNG}"),
+            false => format!("facts WHERE {is_late}"),
+        };
+        // The other columns are those of the row that has the maximum.
+        let youngest = "max(coalesce(published, first_seen))";
+        let query = format!("SELECT {}, {youngest} FROM {rows} GROUP BY package, version, upstream", Fact::COLUMNS);
+        self.catalogue.read(|sql| sql.rows(&query, (repository, horizon), Fact::from_row))
     }
 
     /// Dates those files of a version that their index did not.

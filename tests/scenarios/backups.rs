@@ -1,7 +1,6 @@
 //! `backup` while the server runs, and `restore` once it has stopped.
 
 use crate::harness::*;
-use crate::warmup::mentions;
 use serde_json::Value;
 use std::os::unix::fs::PermissionsExt;
 

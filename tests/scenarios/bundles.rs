@@ -1,7 +1,7 @@
 //! Bundles between a connected box and an offline one, the wanted list, and bundles that must change nothing.
 
 use crate::harness::*;
-use crate::warmup::{mentions, package_lock};
+use crate::warmup::package_lock;
 use ring::signature::{Ed25519KeyPair, KeyPair};
 use serde_json::{Value, json};
 use std::io::Read;

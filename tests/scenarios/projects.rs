@@ -47,6 +47,26 @@ fn a_prefix_stays_in_links_and_shares_the_cache() {
 }
 
 #[test]
+fn a_release_counts_once_whoever_fetches_it_and_outlasts_an_upgrade() {
+    let mut world = World::start();
+    world.upstream.publish_npm("kettle", &["1.0.0"]);
+    create(&world, "shop");
+    let fetch = |world: &World, token: &str, downloads: u32| {
+        let call = world.call("GET", &format!("/p/shop{KETTLE}"));
+        call.header("Authorization", &format!("Bearer {token}")).send().has_status(200);
+        comes_to_list(world, "1/packages", json!([["kettle", downloads]]));
+    };
+    let tokens = [world.token("readonly"), world.token("readwrite")];
+    fetch(&world, &tokens[0], 1);
+    fetch(&world, &tokens[1], 2);
+    fetch(&world, &tokens[0], 3);
+    world.stop();
+    world.undo_activity_migrations();
+    world.restart(&[]);
+    fetch(&world, &tokens[1], 4);
+}
+
+#[test]
 fn the_npm_package_named_p_is_no_project() {
     let world = World::start();
     world.upstream.publish_npm("p", &["1.0.0"]);

@@ -21,25 +21,6 @@ pub fn package_lock(packages: &[(&str, &str)]) -> String {
     format!("{lock:#}\n")
 }
 
-impl World {
-    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
-        std::fs::write(self.path(name), content).unwrap();
-    }
-
-    /// Runs a command line that must exit with `code`, and returns all that it printed.
-    #[track_caller]
-    pub fn exits(&self, code: i32, line: &str) -> String {
-        let (status, output, errors) = self.run(&line.split(' ').collect::<Vec<_>>());
-        assert_eq!(status, code, "{line}: {output}{errors}");
-        output + &errors
-    }
-}
-
-#[track_caller]
-pub fn mentions(text: String, part: &str) {
-    assert!(text.contains(part), "no {part:?} in {text}");
-}
-
 #[track_caller]
 fn start(world: &World, request: Value) -> String {
     format!("{JOBS}/{}", world.admin("POST", JOBS, request).has_status(202).json()["job_id"].as_str().unwrap())

@@ -54,7 +54,16 @@ LISTS = (
     "admin/logs?search=nowhere",
     "admin/logs?ip=192.0.2.255",
     "admin/audit-logs",
+    "admin/audit-logs?package=nowhere",
+    "admin/quarantine/held",
+    "admin/quarantine/events",
+    "admin/quarantine/events?package=nowhere",
     "admin/security/vulnerabilities",
+    "admin/blocklist/exposure",
+    "admin/projects",
+    "admin/projects/1/packages?search=nowhere",
+    "admin/projects/1/sbom",
+    "admin/doctor",
     "admin/upstreams",
     "admin/dashboard",
     "admin/dashboard/trends?range=7d",
@@ -126,6 +135,8 @@ def _prepare(server: Server, count: int) -> Operator:
     totals = [operator.get(path)["total"] for path in ("admin/cache", "admin/logs")]
     if totals != [count, count]:
         raise BenchError(f"the server sees {totals} entries and log rows, not {count}")
+    for number in range(seeds.PROJECTS):
+        operator.call("POST", "/api/v1/admin/projects", {"name": f"project {number}"})
     server.get(CACHED)
     return operator
 

@@ -9,6 +9,7 @@ mod repodata;
 #[cfg(test)]
 mod tests;
 
+use super::signed::split_folder;
 use super::*;
 use crate::digest::Algorithm;
 use std::io::{self, Read};
@@ -39,7 +40,7 @@ impl Adapter for Conda {
 
     fn describe(&self, ask: &Ask) -> Option<Route> {
         let key = Some(ask.path.joined()).filter(|key| !key.is_empty() && !ask.path.ends_in_slash)?;
-        let (folder, file) = split(&key);
+        let (folder, file) = split_folder(&key);
         let shard = file.strip_suffix(".msgpack.zst").and_then(|hex| Checksum::from_hex(Algorithm::Sha256, hex));
         let resource = match (release(folder, file), file.split_once('.')) {
             (Some(Release { package, version, .. }), _) => Resource::immutable(&key)
@@ -64,7 +65,8 @@ impl Adapter for Conda {
         if let Some(index) = file.listed_in.as_ref().map(|index| sources.read(index).if_found()).transpose()?.flatten()
             && let Some(folder) = repodata::base_url(&index)?
         {
-            let link = index.target(&format!("{}/{}", folder.trim_end_matches('/'), encode_path(split(&file.key).1)));
+            let link =
+                index.target(&format!("{}/{}", folder.trim_end_matches('/'), encode_path(split_folder(&file.key).1)));
             file.from.splice(..0, link.filter(|link| !file.from.contains(link)));
         }
         Ok(file)
@@ -75,11 +77,11 @@ impl Adapter for Conda {
     }
 
     fn scan(&self, resource: &Resource, document: &Document, found: &mut dyn FnMut(Release)) -> Result<()> {
-        if resource.is_vast { repodata::scan(split(&resource.key).0, document, found) } else { Ok(()) }
+        if resource.is_vast { repodata::scan(split_folder(&resource.key).0, document, found) } else { Ok(()) }
     }
 
     fn render(&self, index: &Resource, document: &Document, view: &dyn View, out: &mut dyn Write) -> Result<Headers> {
-        let folder = split(&index.key).0;
+        let folder = split_folder(&index.key).0;
         match index.form.as_deref() {
             Some("json") => repodata::render(folder, document, view, out)?,
             Some("zst") => repodata::render_compressed(folder, document, view, out)?,
@@ -97,7 +99,7 @@ impl Adapter for Conda {
     fn paths_for(&self, package: &str, version: Option<&str>, view: &dyn View) -> Result<Vec<String>> {
         let usual = if view.place().name.is_empty() { USUAL_CHANNEL } else { "" };
         let source = package.rsplit_once("::").map_or(usual, |(source, _)| source);
-        let (channel, subdir) = match split(source) {
+        let (channel, subdir) = match split_folder(source) {
             (channel, subdir) if is_subdir(subdir) => (channel.into(), subdir),
             _ => (if source.is_empty() { String::new() } else { format!("{source}/") }, USUAL_SUBDIR),
         };
@@ -118,11 +120,6 @@ impl Adapter for Conda {
         };
         Setup { config: Some(config), config_path: Some("~/.condarc"), ..Setup::default() }
     }
-}
-
-/// A key's folder, with its slash, and its file.
-fn split(key: &str) -> (&str, &str) {
-    key.split_at(key.rfind('/').map_or(0, |slash| slash + 1))
 }
 
 fn is_subdir(name: &str) -> bool {

@@ -112,7 +112,7 @@ impl Usage {
     fn of(app: &App, slug: &str) -> Result<Self> {
         let project = app.projects.at(slug.trim())?;
         app.write_activity()?;
-        let query = "SELECT DISTINCT ecosystem, package, version FROM fetches WHERE project = ? AND project != 0";
+        let query = "SELECT ecosystem, package, version FROM project_releases WHERE project = ?";
         let fetched = app.activity.database.read(|sql| sql.rows(query, [project], |row| row.try_into()))?;
         // A release also needs what is about its package as a whole, and about no package.
         let with_indexes = |(ecosystem, package, version): (String, String, String)| {

@@ -127,6 +127,31 @@ impl World {
         std::fs::rename(self.path("clock.new"), self.path("clock")).unwrap();
     }
 
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        std::fs::write(self.path(name), content).unwrap();
+    }
+
+    /// Runs a command line that must exit with `code`, and returns all that it printed.
+    #[track_caller]
+    pub fn exits(&self, code: i32, line: &str) -> String {
+        let (status, output, errors) = self.run(&line.split(' ').collect::<Vec<_>>());
+        assert_eq!(status, code, "{line}: {output}{errors}");
+        output + &errors
+    }
+
+    /// Takes a stopped server's database back to its first version.
+    pub fn undo_migrations(&self, file: &str, undo: &str) {
+        let database = rusqlite::Connection::open(self.state().join("data").join(file)).unwrap();
+        database.execute_batch(&format!("{undo}; UPDATE migrations SET version = 1")).unwrap();
+    }
+
+    pub fn undo_activity_migrations(&self) {
+        let undo = "DROP TRIGGER package_fetched; DROP TABLE packages;
+                    DROP TRIGGER project_fetched; DROP TRIGGER project_fetched_again; DROP TABLE project_releases;
+                    CREATE INDEX fetches_by_project ON fetches (project) WHERE project != 0";
+        self.undo_migrations("activity.db", undo);
+    }
+
     pub fn call(&self, method: &str, target: &str) -> Call {
         Call::new(&self.address, method, target)
     }
@@ -203,4 +228,9 @@ pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
         std::thread::sleep(Duration::from_millis(10));
     }
     panic!("gave up waiting for {what}");
+}
+
+#[track_caller]
+pub fn mentions(text: String, part: &str) {
+    assert!(text.contains(part), "no {part:?} in {text}");
 }

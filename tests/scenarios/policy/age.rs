@@ -168,6 +168,15 @@ fn a_file_that_the_held_index_lacks_is_not_taken_for_old_while_the_index_fails()
 }
 
 #[test]
+fn a_gem_whose_name_can_be_read_two_ways_is_not_judged_while_one_of_its_indexes_fails() {
+    for (failing, sound) in [("/info/a", "/info/a-1.0"), ("/info/a-1.0", "/info/a")] {
+        let world = holding_an_index(["rubygems", sound, "---\n", "/gems/a-1.0-2.0.gem"], "");
+        world.upstream.serve(failing, Answer::status(500));
+        world.get("/rubygems/gems/a-1.0-2.0.gem").has_status(503);
+    }
+}
+
+#[test]
 fn an_unlisted_file_that_has_been_held_for_the_minimum_age_outlasts_an_outage() {
     let (world, file) = (holding_an_index(OUTDATED[0], ""), "/conda/c/noarch/a-2-0.conda");
     world.get(file).is(200, "miss");
