@@ -53,7 +53,9 @@ COMPANIONS = {"/composer/packages.json": '{"metadata-url":"/composer/p2/%package
 def run(bench: Bench) -> Iterator[Row]:
     with _origin() as origin:
         sections = "".join(f'[[{name}.upstreams]]\nurl = "{origin}/{name}"\n' for name in INDEXES)
-        config = config_file(bench.scratch, "ecosystems.toml", f"[server]\ndefault_upstreams = false\n{sections}{AGE_RULE}")
+        config = config_file(
+            bench.scratch, "ecosystems.toml", f"[server]\ndefault_upstreams = false\n{sections}{AGE_RULE}"
+        )
 
         def configure(_folder: Path, port: int) -> Command:
             return ["serve", "--port", str(port), "--config", config]

@@ -38,7 +38,10 @@ def run(bench: Bench) -> Iterator[Row]:
         for server in servers:
             with attempt(server.name, idle, own, rested):
                 server.get(_first_request(server))
-        for rest, fields in ((BRIEF_REST, {"VmRSS": idle, "RssAnon": own}), (LONG_REST - BRIEF_REST, {"VmRSS": rested})):
+        for rest, fields in (
+            (BRIEF_REST, {"VmRSS": idle, "RssAnon": own}),
+            (LONG_REST - BRIEF_REST, {"VmRSS": rested}),
+        ):
             time.sleep(rest)
             for server, (field, row) in itertools.product(servers, fields.items()):
                 with attempt(server.name, row):
