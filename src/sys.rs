@@ -117,13 +117,6 @@ pub fn tune_allocator() {
     }
 }
 
-/// Keeps a statement's undo log in memory. One that fires triggers outgrows the usual 64 KiB, and would then make and
-/// write a temporary file. Has no effect once a database is open.
-pub fn tune_sqlite() {
-    // SAFETY: this option takes one integer, and no other thread has started.
-    unsafe { rusqlite::ffi::sqlite3_config(rusqlite::ffi::SQLITE_CONFIG_STMTJRNL_SPILL, 256 * 1024) };
-}
-
 /// Returns freed memory to the system, and lets go of the program's own pages until they are next used.
 pub fn release_memory() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]

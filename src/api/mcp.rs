@@ -9,7 +9,7 @@ use crate::problem::{Problem, Result};
 use crate::upstream::is_loopback;
 use url::Url;
 
-const PATH: &str = "/mcp";
+pub(super) const PATH: &str = "/mcp";
 const MAX_BODY: u64 = 64 * 1024;
 
 pub const ROUTES: &[Route] = &[Route::post(PATH, Access::Read, answer)];

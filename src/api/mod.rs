@@ -95,7 +95,7 @@ fn dispatch(mut call: Call, method: &str) -> Reply {
             // The change has been made, and its reply may hold a secret that is shown only once.
             call.audit(method).unwrap_or_else(|problem| log::error!("cannot write the audit log: {problem}"));
         }
-        if route.method != "GET" && reply.status < 400 {
+        if route.method != "GET" && route.path != mcp::PATH && reply.status < 400 {
             call.app.keep_copies()?;
         }
         Ok::<_, Problem>(reply)

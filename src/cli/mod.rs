@@ -57,7 +57,6 @@ const COMMANDS: &[Command] = &[
 ];
 
 pub fn main() -> ExitCode {
-    crate::sys::tune_sqlite();
     let mut words: Vec<_> = std::env::args_os().skip(1).collect();
     let mut name = if words.is_empty() { "help".into() } else { words.remove(0).to_string_lossy().into_owned() };
     if name == "help" && !words.is_empty() {

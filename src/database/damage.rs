@@ -20,6 +20,8 @@ static ALARM: Lock<bool> = Lock::new(false);
 pub enum Depth {
     /// The header and the schema.
     Glance,
+    /// Every page that is not of this table.
+    AllBut(&'static str),
     /// Every page.
     Thorough,
 }
@@ -36,8 +38,13 @@ pub fn inspect(path: &Path, depth: Depth) -> Option<String> {
         if sql.value::<i64>("SELECT 1 FROM sqlite_schema WHERE name = 'migrations'", [])?.is_none() {
             return Ok(Some(NO_TABLES.into()));
         }
-        let is_sound = depth == Depth::Glance
-            || sql.value::<String>("PRAGMA quick_check(1)", [])?.is_some_and(|verdict| verdict == "ok");
+        let faults_beside = "SELECT 1 FROM sqlite_schema AS own, pragma_quick_check(own.name)
+                             WHERE own.type = 'table' AND own.name != ? AND quick_check != 'ok'";
+        let is_sound = match depth {
+            Depth::Glance => true,
+            Depth::AllBut(table) => sql.value::<i64>(faults_beside, [table])?.is_none(),
+            Depth::Thorough => sql.value::<String>("PRAGMA quick_check(1)", [])?.is_some_and(|verdict| verdict == "ok"),
+        };
         Ok((!is_sound).then(|| "some of its pages are corrupt".into()))
     };
     check()
@@ -139,6 +146,7 @@ impl Database {
         for (part, steps) in self.schema.lock().iter() {
             super::transact(&mut fresh, |sql| self.apply_steps(sql, part, steps))?;
         }
+        fresh.execute_batch(self.tuning)?;
         *writer = fresh;
         readers.idle.clear();
         readers.generation += 1;

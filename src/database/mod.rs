@@ -16,6 +16,9 @@ use std::time::Duration;
 const IDLE_READERS: usize = 6;
 const READER_CACHE_KB: i32 = 256;
 const WRITER_CACHE_KB: i32 = 1024;
+/// About a tenth of a millisecond.
+const STEPS_BETWEEN_YIELDS: i32 = 4000;
+const PAGES_WORTH_A_CHECKPOINT: i64 = 1000;
 
 /// Whether a commit waits for the disk. Either way a crash leaves the file consistent.
 #[derive(Clone, Copy)]
@@ -29,6 +32,8 @@ pub enum Durability {
 pub struct Database {
     path: PathBuf,
     durability: Durability,
+    /// Pragmas for the writer.
+    tuning: &'static str,
     writer: Lock<Connection>,
     readers: Lock<Readers>,
     /// Every part's migrations, for a file that takes this one's place.
@@ -72,12 +77,21 @@ impl Database {
         Ok(Self {
             path: path.into(),
             durability,
+            tuning: "",
             writer: Lock::new(open_writer(path, durability)?),
             readers: Lock::default(),
             schema: Lock::default(),
             sighting: Lock::new(damage::Sighting::of(path)),
             is_suspect: false.into(),
         })
+    }
+
+    /// For a database that clients wait on. Its owner calls `checkpoint` in the background, and writes in small
+    /// statements: their undo logs stay in memory, where a file would take dozens of writes for each.
+    pub fn for_quick_writes(self) -> Result<Self> {
+        let tuning = "PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 8000";
+        self.writer.lock().execute_batch(tuning)?;
+        Ok(Self { tuning, ..self })
     }
 
     /// Brings the tables of `part` up to date. `steps[0]` makes version 1; a released step is never edited.
@@ -121,7 +135,7 @@ impl Database {
 
     fn reader(&self) -> Result<(Connection, u32)> {
         let mut readers = self.readers.lock();
-        Ok((readers.idle.pop().map_or_else(|| connect(&self.path, READER_CACHE_KB), Ok)?, readers.generation))
+        Ok((readers.idle.pop().map_or_else(|| open_reader(&self.path), Ok)?, readers.generation))
     }
 
     /// Runs `change` as one transaction. It must not wait on the network.
@@ -142,6 +156,17 @@ impl Database {
         let result = transact(&mut writer, change);
         set_durability(&writer, self.durability)?;
         self.watching(result)
+    }
+
+    /// Moves a long journal into the file while writers go on. Left to them, it would make one wait for the disk.
+    pub fn checkpoint(&self) -> Result<()> {
+        self.read(|sql| {
+            let waiting = |row: &Row| Ok(row.get::<_, i64>(1)? - row.get::<_, i64>(2)?);
+            if sql.query_row("PRAGMA wal_checkpoint(NOOP)", [], waiting)? >= PAGES_WORTH_A_CHECKPOINT {
+                sql.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], waiting)?;
+            }
+            Ok(())
+        })
     }
 
     /// Gives back the memory of idle connections.
@@ -166,6 +191,16 @@ fn open_writer(path: &Path, durability: Durability) -> Result<Connection> {
         Ok(writer)
     };
     prepare().context(format_args!("cannot open {}", path.display()))
+}
+
+fn open_reader(path: &Path) -> rusqlite::Result<Connection> {
+    let mut reader = connect(path, READER_CACHE_KB)?;
+    // A long query lets the threads that serve downloads go first. Unlike a low priority, this holds up no lock.
+    let give_way = || {
+        std::thread::yield_now();
+        false
+    };
+    reader.progress_handler(STEPS_BETWEEN_YIELDS, Some(give_way)).map(|()| reader)
 }
 
 /// Never creates the file: an empty one would pass for a database with no rules in it.

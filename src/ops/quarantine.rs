@@ -1,6 +1,7 @@
 //! The releases that are being held back for their age, and the decisions that policy has made.
 
 use super::App;
+use super::paging::{Select, containing, rows_by_id};
 use crate::clock;
 use crate::config::{Moment, Undated};
 use crate::database::Sql;
@@ -85,8 +86,12 @@ pub struct EventFilter<'a> {
 /// The latest first, and how many there are in all.
 pub fn events(app: &App, filter: &EventFilter, limit: i64, offset: i64) -> Result<(Vec<Value>, i64)> {
     app.activity.write_decisions()?;
-    let rows = "audit WHERE kind = 'policy' AND ?1 IN ('', ecosystem) AND ?2 IN ('', action)
-                AND instr(lower(package), lower(?3))";
+    let given = |text: &str| Some(text.to_owned()).filter(|text| !text.is_empty());
+    let select = Select::new("SELECT id FROM audit", "id DESC")
+        .only("+kind = 'policy'")
+        .with("ecosystem = ?", given(filter.ecosystem))
+        .with("action = ?", given(filter.action))
+        .with(r"package LIKE ? ESCAPE '\'", given(filter.package).as_deref().map(containing));
     let read = |row: &Row| {
         let text = |column| row.get::<_, String>(column);
         let number = |column| row.get::<_, Option<i64>>(column);
@@ -105,10 +110,10 @@ pub fn events(app: &App, filter: &EventFilter, limit: i64, offset: i64) -> Resul
             "last_at": Moment(row.get("last_at")?),
         }))
     };
-    let EventFilter { ecosystem, action, package } = filter;
     app.database.read(|sql| {
-        let page = format!("SELECT * FROM {rows} ORDER BY id DESC LIMIT ?4 OFFSET ?5");
-        let total = sql.value(&format!("SELECT count(*) FROM {rows}"), [ecosystem, action, package])?;
-        Ok((sql.rows(&page, (ecosystem, action, package, limit, offset), read)?, total.unwrap_or(0)))
+        let ids = select.ids(sql, i64::MAX, 0)?;
+        let page = ids.get(offset as usize..).unwrap_or_default();
+        let page = &page[..page.len().min(limit as usize)];
+        Ok((rows_by_id(sql, "SELECT * FROM audit WHERE id = ?", page, read)?, ids.len() as i64))
     })
 }

@@ -52,6 +52,7 @@ impl App {
         Ok(sync::repeat("eviction", move || {
             app.store.wait_for_growth(Duration::from_secs(60));
             std::thread::sleep(BATCH_TIME);
+            report("write out the catalogue", app.store.catalogue.checkpoint());
             // Eviction must know of the latest hits.
             let is_full = app.store.usage().is_ok_and(|usage| usage.bytes > usage.threshold);
             report("write the request totals", if is_full { app.write_tallies() } else { Ok(()) });

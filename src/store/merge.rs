@@ -5,19 +5,20 @@ use crate::clock::{self, Time};
 use crate::config::Mode;
 use crate::database::Sql;
 use crate::digest::Digest;
-use crate::problem::Result;
-use crate::sync::pipeline;
+use crate::problem::{Result, contain};
+use crate::sync::{Lock, pipeline};
 use crate::sys;
 use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::Duration;
 
 /// Marks an index that was never scanned on this box, so that its first revalidation fetches it whole.
 pub const IMPORTED: &str = "X-Depsilo-Imported";
-/// The disk takes a blob of this size while the next is read. Smaller ones go faster all together.
-const WRITE_OUT_FROM: u64 = 1 << 20;
+const PAUSE_BETWEEN_SYNCS: Duration = Duration::from_millis(250);
 /// Holds the pages that one batch changes, so that each is written once.
 const MERGE_CACHE_KB: i64 = 12 * 1024;
 const MOVES_PER_BATCH: usize = 32;
@@ -151,15 +152,30 @@ impl Staging<'_> {
     pub fn stage(&self, blob: Blob, fill: &mut dyn FnMut(&mut File) -> Result<()>) -> Result<()> {
         let mut file = File::create(self.path(blob.digest))?;
         fill(&mut file)?;
-        if blob.size >= WRITE_OUT_FROM {
-            sys::start_writing_out(&file);
-        }
         Ok(self.store.blobs.seal_unsynced(&file, blob)?)
     }
 
     /// Waits until all that has been staged or put in place is on the disk.
     pub fn sync(&self) -> io::Result<()> {
         sys::sync_file_system(&File::open(self.directory())?)
+    }
+
+    /// Has the disk take what `work` writes as it goes, so that a `sync` afterwards has little to wait for.
+    pub fn while_writing_out(&self, work: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+        let is_done = Lock::new(false);
+        let keep_up = || {
+            while !*is_done.wait_at_most(PAUSE_BETWEEN_SYNCS, |is_done| *is_done) {
+                self.sync()?;
+            }
+            io::Result::Ok(())
+        };
+        thread::scope(|scope| {
+            let syncing = thread::Builder::new().spawn_scoped(scope, keep_up)?;
+            let worked = contain(work);
+            is_done.update(|is_done| *is_done = true);
+            // The system reports a failed write only once.
+            worked?.and(Ok(syncing.join().unwrap_or(Ok(()))?))
+        })
     }
 
     /// One transaction. Says what became of each entry.

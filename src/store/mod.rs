@@ -61,6 +61,7 @@ impl Store {
         catalogue.migrate("salvage", salvage::MIGRATIONS)?;
         catalogue.migrate("pruning", pruning::MIGRATIONS)?;
         catalogue.migrate("facts", facts::MIGRATIONS)?;
+        let catalogue = catalogue.for_quick_writes()?;
         let blobs = Blobs::open(settings.cache_path())?;
         let bucket = Bucket::open(&settings.storage, &catalogue)?;
         let epochs = (0..EPOCHS).map(|_| Epoch::default()).collect();

@@ -332,3 +332,20 @@ fn the_minimum_release_age_is_turned_on_through_the_settings() {
     let detail = world.admin_get(&format!("admin/logs/{refused}"));
     assert_eq!(json!([detail["policy_decision"], detail["audit_events"][0]["version"]]), json!(["deny", "2.0.0"]));
 }
+
+/// Statements with triggers keep an undo log, which in a large catalogue outgrows SQLite's buffer for it.
+#[test]
+fn thousands_of_entries_can_be_removed_at_once() {
+    let mut world = World::start();
+    world.stop();
+    let seed = "WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 20000)
+        INSERT INTO blobs (digest, size) SELECT randomblob(32), 1 FROM numbers;
+        INSERT INTO entries (repository, key, ecosystem, class, package, version, digest, size, headers, source, upstream,
+                             fetched_at, checked_at, used_at)
+        SELECT 'npm', hex(randomblob(20)), 'npm', 'immutable', iif(random() % 64, 'urn', 'kettle'), '1.0.0', digest, 1, '',
+               '', 'main', 0, 0, random() % 1000 FROM blobs";
+    rusqlite::Connection::open(world.state().join("data/catalogue.db")).unwrap().execute_batch(seed).unwrap();
+    world.restart(&[]);
+    world.admin("DELETE", "packages/npm/kettle", Value::Null).has_status(200);
+    assert_eq!(world.admin_get("packages")["total"], 1);
+}

@@ -79,8 +79,10 @@ def _hits(bench: Bench, server: Server) -> list[Row]:
             rows[name].add(DEPSILO, apply(Load([index], CONNECTIONS), server, {index: size}, bench.seconds).rate)
     npm = rows.pop("npm")
     for row in rows.values():
-        row.samples |= {NPM_HITS: rates for rates in npm.samples.values()}
-        row.failures |= npm.failures
+        if npm.failures:
+            row.failures |= npm.failures
+        else:
+            row.samples[NPM_HITS] = npm.samples[DEPSILO]
     return list(rows.values())
 
 

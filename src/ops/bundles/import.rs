@@ -12,7 +12,7 @@ use crate::json::json;
 use crate::ops::{App, upstreams};
 use crate::policy::Objection;
 use crate::problem::{Context, Problem, Result};
-use crate::store::{Blob, Entry, Fact, Layout, MergeRules, Merged, Staging, Store};
+use crate::store::{Blob, Entry, Layout, MergeRules, Merged, Staging, Store};
 use crate::sync::{Lock, pipeline};
 use crate::{clock, ecosystems};
 use serde::{Deserialize, Serialize};
@@ -119,7 +119,7 @@ fn stage(app: &App, request: &Import, reader: &mut Reader, staging: &Staging) ->
         Ok(())
     })?;
     check_room(app.store.blobs.root(), needed)?;
-    stage_blobs(app, &manifest, reader, staging)?;
+    staging.while_writing_out(&mut || stage_blobs(app, &manifest, reader, staging))?;
     Ok(Checked { manifest, key, totals, malware })
 }
 
@@ -182,23 +182,23 @@ fn merge(app: &App, manifest: &Manifest, malware: &[Blob], staging: &Staging, pi
 
     // The list comes first, so that no file is served in the moment before the record that condemns it.
     let advisories = malware::merge(app, staging, malware)?;
-    let (mut tally, mut batch) = (Tally { advisories, ..Tally::default() }, Vec::new());
-    let mut flush = |batch: &mut Vec<(Entry, Option<Fact>)>| -> Result<()> {
-        for (outcome, (entry, _)) in staging.merge(batch, rules)?.into_iter().zip(batch.drain(..)) {
+    let mut tally = Tally { advisories, ..Tally::default() };
+    let read = |give: &mut dyn FnMut(_) -> Result<()>| {
+        manifest.each(|record| match record {
+            Record::Entry { entry, fact, .. } => give((*entry, fact.map(|fact| *fact))),
+            Record::Malware { .. } => Ok(()),
+        })
+    };
+    pipeline(ENTRIES_PER_TRANSACTION, read, |mut batch| {
+        for (outcome, (entry, _)) in staging.merge(&mut batch, rules)?.into_iter().zip(batch) {
             tally.count(outcome, &entry);
             if outcome == Merged::Conflict {
                 audit_conflict(app, &entry)?;
             }
         }
         Ok(())
-    };
-    manifest.each(|record| {
-        if let Record::Entry { entry, fact, .. } = record {
-            batch.push((*entry, fact.map(|fact| *fact)));
-        }
-        if batch.len() == ENTRIES_PER_TRANSACTION { flush(&mut batch) } else { Ok(()) }
     })?;
-    flush(&mut batch).map(|()| tally)
+    Ok(tally)
 }
 
 fn audit_conflict(app: &App, entry: &Entry) -> Result<()> {

@@ -24,9 +24,9 @@ pub enum Part {
 pub const PARTS: [Part; 3] = [Part::Decisions, Part::Catalogue, Part::Activity];
 
 impl Part {
-    /// The others can be gigabytes, and a query that meets damage raises the alarm anyway.
+    /// The audit log and the other databases can be gigabytes. A query or a copy that meets damage raises the alarm.
     pub fn depth(self) -> Depth {
-        if self == Self::Decisions { Depth::Thorough } else { Depth::Glance }
+        if self == Self::Decisions { Depth::AllBut("audit") } else { Depth::Glance }
     }
 }
 

@@ -50,7 +50,11 @@ impl App {
     }
 
     pub fn start_recovery(self: &Arc<Self>) -> Result<()> {
-        self.keep_copies()?;
+        // Copies that exist are refreshed in the first round, which takes as long as the audit log is.
+        let files = Files::of(&self.config.get());
+        if !(files.last_good.exists() && files.pins.exists()) {
+            self.keep_copies()?;
+        }
         let (app, mut rest, mut last_failure) = (self.clone(), Duration::ZERO, None);
         Ok(sync::repeat("recovery", move || {
             database::wait_for_alarm(rest);
