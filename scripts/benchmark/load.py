@@ -38,6 +38,7 @@ class Load:
 @dataclass(frozen=True)
 class Outcome:
     rate: float
+    median_ms: float
     p99_ms: float
     # Processor time for each reply, the kernel's included.
     server_us: float
@@ -68,7 +69,8 @@ def apply(load: Load, server: Server, sizes: Mapping[Resource, int], seconds: in
         raise BenchError(f"no reply within {seconds} s")
     _check_volume([sizes[resource] for resource in load.requests], replies, load.connections, summary["bytes"])
     rate = replies / summary["microseconds"] * 1e6
-    return Outcome(rate, summary["p99"] / 1000, summary["server_us"] / replies, summary["wrk_us"] / replies)
+    costs = summary["server_us"] / replies, summary["wrk_us"] / replies
+    return Outcome(rate, summary["p50"] / 1000, summary["p99"] / 1000, *costs)
 
 
 def _wrk(server: Server, requests: Path, connections: int, seconds: int) -> dict[str, int]:

@@ -27,7 +27,7 @@ end
 function done(summary, latency)
   local errors = summary.errors
   print(string.format(
-    '{"replies":%d,"bytes":%.0f,"microseconds":%d,"p99":%d,"refused":%d,"broken":%d,"wrk_us":%.0f}',
-    summary.requests, summary.bytes, summary.duration, latency:percentile(99), errors.status,
-    errors.connect + errors.read + errors.write + errors.timeout, (os.clock() - began) * 1e6))
+    '{"replies":%d,"bytes":%.0f,"microseconds":%d,"p50":%d,"p99":%d,"refused":%d,"broken":%d,"wrk_us":%.0f}',
+    summary.requests, summary.bytes, summary.duration, latency:percentile(50), latency:percentile(99),
+    errors.status, errors.connect + errors.read + errors.write + errors.timeout, (os.clock() - began) * 1e6))
 end

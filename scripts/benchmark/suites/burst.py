@@ -60,6 +60,7 @@ def _measure(bench: Bench, fillings: dict[Server, Future[Sizes]], table: str, re
             load,
             Row(table, work, RATE, rate_targets),
             Row(table, f"{work}: p99", "ms", p99_targets),
+            Row(table, f"{work}: median", "ms"),
             Row(table, f"{work}: processor time a reply", "µs"),
             Row(table, f"{work}: the rate that would fill wrk's core", RATE),
         )
@@ -72,13 +73,14 @@ def _measure(bench: Bench, fillings: dict[Server, Future[Sizes]], table: str, re
     for server, filling in fillings.items():
         with attempt(server.name, *rows):
             sizes[server] = filling.result()
-    for load, rate, p99, cost, ceiling in measured:
+    for load, rate, p99, median, cost, ceiling in measured:
         for server in bench.turns(list(sizes)):
             if ready(server, rate, p99):
                 with attempt(server.name, rate, p99):
                     outcome = apply(load, server, sizes[server][load.compress], bench.seconds)
                     rate.add(server.name, outcome.rate)
                     p99.add(server.name, outcome.p99_ms)
+                    median.add(server.name, outcome.median_ms)
                     cost.add(server.name, outcome.server_us)
                     ceiling.add(server.name, 1e6 / outcome.wrk_us)
     for server in sizes:

@@ -10,8 +10,8 @@ from ..resources import Resource, npm_index, pypi_index, recorded_file
 from ..results import Against, Row, Target, attempt
 from ..servers import Server
 
-# After a request. Depsilo counts as idle from 20 s on.
-BRIEF_REST, LONG_REST = 1, 25
+# After a request. Depsilo counts as idle from 20 s on, and does a round of upkeep each minute.
+BRIEF_REST, LONG_REST = 1, 90
 
 
 def run(bench: Bench) -> Iterator[Row]:

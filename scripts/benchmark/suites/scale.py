@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import random
 import re
 import statistics
 import time
@@ -141,10 +142,14 @@ def _prepare(server: Server, count: int) -> Operator:
     return operator
 
 
+def _calls(operator: Operator) -> dict[str, Callable[[], object]]:
+    lists: dict[str, Callable[[], object]] = {f"GET {path}": partial(operator.get, path) for path in LISTS}
+    return lists | {f"MCP {name} {json.dumps(given)}": partial(operator.tool, name, given) for name, given in TOOLS}
+
+
 def _timings(bench: Bench, table: str, operator: Operator) -> Iterator[Row]:
-    works: dict[str, Callable[[], object]] = {f"GET {path}": partial(operator.get, path) for path in LISTS}
-    works |= {f"MCP {name} {json.dumps(given)}": partial(operator.tool, name, given) for name, given in TOOLS}
-    works |= {f"depsilo {name}": partial(operator.command, name) for name in ("status", "init-agent")}
+    processes = {f"depsilo {name}": partial(operator.command, name) for name in ("status", "init-agent")}
+    works: dict[str, Callable[[], object]] = {**_calls(operator), **processes}
     for title, work in works.items():
         row = Row(table, title, "ms", QUICK)
         with attempt(DEPSILO, row):
@@ -156,11 +161,12 @@ def _timings(bench: Bench, table: str, operator: Operator) -> Iterator[Row]:
 
 
 def _hit_rates(bench: Bench, table: str, operator: Operator) -> Iterator[Row]:
-    """Under one unbroken load, a slice of time with a list in it takes turns with one that has a trifling call.
+    """Under one unbroken load, a slice of time with a list or tool in it is paired with one that has a trifling call.
 
-    The rate of a load drifts by far more than a list costs, but hardly from one slice to the next.
+    The rate of a load drifts by far more than a list costs, but hardly from one slice to the next. Each pair's order
+    is drawn by lot, or the server's own periodic work would always fall on the same side.
     """
-    quiet, polled = Row(table, "hits", RATE), Row(table, "hits while the lists are polled", RATE)
+    quiet, polled = Row(table, "hits", RATE), Row(table, "hits beside ten lists or tools a second", RATE)
     lost = Row(table, "hits lost", "%", [Target(Against.LIMIT, 5)])
     server, load = operator.server, Load([CACHED], connections=32)
 
@@ -168,18 +174,25 @@ def _hit_rates(bench: Bench, table: str, operator: Operator) -> Iterator[Row]:
         metrics = fetch(f"{server.base}/metrics", "*/*", compress=False, timeout=60).wire.decode()
         return sum(map(int, re.findall(r'^depsilo_requests_total{.*hit="true"} (\d+)$', metrics, re.MULTILINE)))
 
-    def rate_during(path: str) -> float:
+    def rate_during(call: Callable[[], object]) -> float:
         before, began = hits(), time.perf_counter()
-        operator.call("GET", path)
+        call()
         time.sleep(max(0, began + POLL_PAUSE - time.perf_counter()))
         return (hits() - before) / (time.perf_counter() - began)
 
+    def pair(call: Callable[[], object]) -> tuple[float, float]:
+        if lot.getrandbits(1):
+            return rate_during(trifle), rate_during(call)
+        beside = rate_during(call)
+        return rate_during(trifle), beside
+
+    calls, trifle, lot = _calls(operator).values(), partial(operator.call, "GET", "/health"), random.Random(0)
     with attempt(DEPSILO, quiet, polled, lost), ThreadPoolExecutor(1) as pool:
         sizes = check_all(server, load.requests)
         for _ in range(bench.rounds):
-            loading = pool.submit(apply, load, server, sizes, math.ceil(2 * len(LISTS) * POLL_PAUSE) + 2)
+            loading = pool.submit(apply, load, server, sizes, math.ceil(2 * len(calls) * POLL_PAUSE) + 4)
             time.sleep(0.5)
-            pairs = [(rate_during("/health"), rate_during(f"/api/v1/{path}")) for path in LISTS]
+            pairs = list(map(pair, calls))
             if loading.done():
                 raise BenchError("the load ended before the last list")
             loading.result()
