@@ -16,8 +16,9 @@ use std::sync::Arc;
 const GENERATION_BYTES: usize = 6 << 20;
 /// What a reply takes besides its text.
 const REPLY_OVERHEAD: usize = 480;
-/// Small bodies are kept while this lasts. Any other is read from its file, which costs a few microseconds.
-static BODY_MEMORY: Budget = Budget::new(6 << 20);
+/// Bodies up to each size are kept while its memory lasts. Any other is read from its file, which costs a few
+/// microseconds. Small ones gain the most for their bytes, so larger ones cannot crowd them out.
+static BODY_MEMORY: [(u64, Budget); 2] = [(SMALL_BODY, Budget::new(6 << 20)), (256 * 1024, Budget::new(2 << 20))];
 
 pub(super) struct HotReply {
     pub headers: Headers,
@@ -40,7 +41,8 @@ impl HotReply {
             let mut bytes = Vec::with_capacity(blob.size as usize);
             body.reader().read_to_end(&mut bytes).ok().map(|_| (Body::from(bytes), share))
         };
-        let in_memory = (blob.size <= SMALL_BODY).then(|| BODY_MEMORY.try_take(blob.size)).flatten().and_then(load);
+        let memory = BODY_MEMORY.iter().find(|(largest, _)| blob.size <= *largest);
+        let in_memory = memory.and_then(|(_, budget)| budget.try_take(blob.size)).and_then(load);
         Self { headers, subject, blob, in_memory, made_at: now, grounds }
     }
 
