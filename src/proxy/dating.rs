@@ -76,10 +76,7 @@ impl Visit {
                 None => Ok(dating),
             }
         };
-        let held_since = || {
-            let entry = self.engine.store.entry(&self.repository.name, &file.key).ok()??;
-            (entry.blob.is_some() && self.admits(&file.package, &entry.upstream)).then_some(entry.fetched_at)
-        };
+        let held_since = || self.stored(file).ok()?.filter(|entry| entry.blob.is_some()).map(|entry| entry.fetched_at);
         match find().unwrap_or_else(|problem| self.failed(problem, None)) {
             Dating::Failed { cause, first_seen: None } => Dating::Failed { cause, first_seen: held_since() },
             dating => dating,

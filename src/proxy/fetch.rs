@@ -3,7 +3,7 @@
 use super::chain::{self, is_refusal};
 use super::download::{LARGE, cannot_store};
 use super::fill::Fill;
-use super::freshness::{Freshness, freshness};
+use super::freshness::Freshness;
 use super::{Engine, Held, Repository, Visit, memory_for};
 use crate::activity::Outcome;
 use crate::clock;
@@ -33,23 +33,21 @@ impl Fetch {
 
     /// `seen` is the entry that the first client found wanting.
     pub fn run(mut self, resource: Resource, seen: Option<Entry>) -> Result<Held> {
-        let (store, ttl) = (self.visit.engine.store.clone(), self.visit.engine.config.get().cache.ttl_index.0);
+        let store = self.visit.engine.store.clone();
         self.visit.confine_to_source_of(&resource.package);
-        let current = store.entry(&self.visit.repository.name, &resource.key)?;
-        let current = current.filter(|entry| self.visit.admits(&resource.package, &entry.upstream));
+        let current = self.visit.stored(&resource)?;
         let state = |entry: &Option<Entry>| entry.as_ref().map(|entry| (entry.blob, entry.checked_at));
         // Another fill may have ended between that client's look and the start of this one.
         if state(&current) != state(&seen)
             && let Some(entry) = current.clone()
-            && matches!(freshness(&entry, &resource, ttl, clock::now()), Freshness::Until(_))
+            && matches!(self.visit.freshness(&entry, &resource), Freshness::Until(_))
         {
             return Ok(Held { entry, outcome: Outcome::Miss, cause: None, body: None });
         }
         let is_intact = |entry: &Entry| entry.blob.is_some_and(|blob| matches!(store.blobs.read(blob), Ok(Some(_))));
         let absence = current.clone().filter(|entry| entry.blob.is_none());
-        let copy = current
-            .filter(|entry| freshness(entry, &resource, ttl, clock::now()) != Freshness::Superseded)
-            .filter(is_intact);
+        let copy =
+            current.filter(|entry| self.visit.freshness(entry, &resource) != Freshness::Superseded).filter(is_intact);
         if let Some(held) = self.take_from_bucket(&resource, copy.as_ref().or(absence.as_ref())) {
             return Ok(held);
         }

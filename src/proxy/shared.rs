@@ -3,9 +3,8 @@
 use super::Held;
 use super::download::cannot_store;
 use super::fetch::Fetch;
-use super::freshness::{Freshness, freshness};
+use super::freshness::Freshness;
 use crate::activity::Outcome;
-use crate::clock;
 use crate::ecosystems::Resource;
 use crate::problem::{Problem, Result};
 use crate::store::{Blob, Bucket, Class, Draft, Entry};
@@ -29,8 +28,8 @@ impl Fetch {
 
     fn take(&self, bucket: &Bucket, resource: &Resource, own: Option<&Entry>) -> Result<Option<Held>> {
         let (engine, repository) = (&self.visit.engine, &self.visit.repository.name);
-        let (store, ttl) = (&engine.store, engine.config.get().cache.ttl_index.0);
-        let judge = |entry: &Entry| freshness(entry, resource, ttl, clock::now());
+        let store = &engine.store;
+        let judge = |entry: &Entry| self.visit.freshness(entry, resource);
         // Whoever fetches in spite of a fresh copy wants the upstream's own word.
         if own.is_some_and(|own| judge(own) != Freshness::Expired) || store.is_withdrawn(repository, &resource.key)? {
             return Ok(None);

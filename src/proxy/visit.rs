@@ -153,6 +153,16 @@ impl Visit {
         grounds.valid_until = grounds.valid_until.min(time);
     }
 
+    /// The catalogue's entry, unless it came from an upstream that the package may not come from.
+    pub(super) fn stored(&self, resource: &Resource) -> Result<Option<Entry>> {
+        let entry = self.engine.store.entry(&self.repository.name, &resource.key)?;
+        Ok(entry.filter(|entry| self.admits(&resource.package, &entry.upstream)))
+    }
+
+    pub(super) fn freshness(&self, entry: &Entry, resource: &Resource) -> Freshness {
+        freshness(entry, resource, self.engine.config.get().cache.ttl_index.0, clock::now())
+    }
+
     pub(super) fn obtain(&self, resource: &Resource, need: Need) -> Result<Obtained> {
         let config = self.engine.config.get();
         self.rely_on(self.engine.store.mark(&self.repository.name, &resource.key));
@@ -160,9 +170,8 @@ impl Visit {
             .tied_to
             .iter()
             .for_each(|index| self.rely_on(self.engine.store.mark(&self.repository.name, &index.key)));
-        let mut copy = self.engine.store.entry(&self.repository.name, &resource.key)?;
-        copy.take_if(|entry| !self.admits(&resource.package, &entry.upstream));
-        let judge = |entry: &Entry| freshness(entry, resource, config.cache.ttl_index.0, clock::now());
+        let mut copy = self.stored(resource)?;
+        let judge = |entry: &Entry| self.freshness(entry, resource);
         if copy.as_ref().is_none_or(|entry| entry.blob.is_none() || judge(entry) == Freshness::Superseded) {
             copy = self.adopt_twin(resource)?.or(copy);
         }
