@@ -194,15 +194,16 @@ fn with_second_thread<'a>(work: &mut dyn FnMut(HandOver<'_, 'a>) -> Result<()>) 
     thread::scope(|scope| {
         let mut second = None;
         let worked = work(&mut |step| {
-            let (sender, _) = match &mut second {
-                Some(running) => running,
-                None => {
-                    let (sender, steps) = sync_channel::<Step>(2);
-                    let run = || contain(|| steps.into_iter().try_for_each(|step| step()))?;
-                    second.insert((sender, thread::Builder::new().spawn_scoped(scope, run)?))
-                }
-            };
-            sender.send(step).map_err(Problem::internal)
+            if second.is_none() {
+                let (sender, steps) = sync_channel::<Step>(2);
+                let run = || contain(|| steps.into_iter().try_for_each(|step| step()))?;
+                second = thread::Builder::new().spawn_scoped(scope, run).ok().map(|thread| (sender, thread));
+            }
+            match &second {
+                Some((sender, _)) => sender.send(step).map_err(Problem::internal),
+                // With no thread to be had, this one does the work alone.
+                None => step(),
+            }
         });
         let second = second.map(|(_, thread)| thread);
         // A step's failure is the cause of the work's.

@@ -20,7 +20,7 @@ static ALARM: Lock<bool> = Lock::new(false);
 pub enum Depth {
     /// The header and the schema.
     Glance,
-    /// Every page that is not of this table.
+    /// The pages of every table but this one.
     AllBut(&'static str),
     /// Every page.
     Thorough,

@@ -446,6 +446,15 @@ mod tests {
     }
 
     #[test]
+    fn a_version_with_no_manifest_is_judged_like_any_other() {
+        let time = json!({ "created": "2020-01-01", "1.0.0": "2020-01-01", "2.0.0": "2021-01-01" });
+        let packument = json!({ "time": time, "dist-tags": { "latest": "2.0.0" }, "versions": { "1.0.0": {} } });
+        let shown = Shelf::new(&Npm).holding("a", FULL, packument.to_string()).hiding("2.0.0").render_json("/a", FULL);
+        assert_eq!(shown["time"], json!({ "created": "2020-01-01", "1.0.0": "2020-01-01" }));
+        assert_eq!(shown["dist-tags"], json!({ "latest": "1.0.0" }));
+    }
+
+    #[test]
     fn hiding_a_version_repairs_the_tags() {
         let shelf = shelf().hiding("2.0.0").hiding("1.0.0");
         let packument = shelf.render_json("/@tea/pot", FULL);

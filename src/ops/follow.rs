@@ -45,8 +45,8 @@ pub fn decisions(app: &App) -> Result<Decisions> {
 fn accept(app: &App, answer: &[u8]) -> Result<()> {
     let decisions: Decisions = peer::read(answer)?;
     app.accounts.follow(&decisions.tokens)?;
-    app.projects.follow(&peer::read::<Vec<FollowedProject>>(decisions.projects.get().as_bytes())?)?;
-    adopt_policy(app, &decisions)
+    let projects = peer::read::<Vec<FollowedProject>>(decisions.projects.get().as_bytes());
+    projects.and_then(|projects| app.projects.follow(&projects)).and(adopt_policy(app, &decisions))
 }
 
 fn adopt_policy(app: &App, decisions: &Decisions) -> Result<()> {

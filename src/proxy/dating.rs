@@ -58,6 +58,7 @@ impl Visit {
 
     /// For a file that a client asks for, perhaps from a lockfile and before any index has been read.
     pub(super) fn date_file(&self, file: &Resource) -> Dating {
+        let held_since = || self.stored(file).ok()?.filter(|entry| entry.blob.is_some()).map(|entry| entry.fetched_at);
         let find = || {
             // A download can do without an index that fails. A date cannot: the file may be newer than the held copy.
             let listed = self.listing(&Resource { may_be_unlisted: false, ..file.clone() }).if_found()?.flatten();
@@ -68,18 +69,24 @@ impl Visit {
             let reach = if is_vast || is_absent { Reach::Release } else { Reach::Upstream };
             let dating = self.date(&release, &OnceLock::new(), reach);
             let index = self.repository.ecosystem.index_of(self.place(), &file.package);
-            match index.filter(|index| dating == Dating::Unlisted && reach == Reach::Upstream && !index.is_vast) {
-                Some(index) => self
-                    .hold(&index, Need::Whole)
-                    .if_found()
-                    .map(|_| self.date(&release, &OnceLock::new(), Reach::Stored)),
-                None => Ok(dating),
-            }
+            let may_tell = |index: &Resource| dating == Dating::Unlisted && reach == Reach::Upstream && !index.is_vast;
+            index
+                .filter(may_tell)
+                .map_or(Ok(dating), |index| self.date_by_index(&release, &index, held_since().is_some()))
         };
-        let held_since = || self.stored(file).ok()?.filter(|entry| entry.blob.is_some()).map(|entry| entry.fetched_at);
         match find().unwrap_or_else(|problem| self.failed(problem, None)) {
             Dating::Failed { cause, first_seen: None } => Dating::Failed { cause, first_seen: held_since() },
             dating => dating,
+        }
+    }
+
+    /// When the package's index first listed a release. A file that is not held may be newer than the held index.
+    fn date_by_index(&self, release: &Release, index: &Resource, is_held: bool) -> Result<Dating> {
+        let stored = || self.date(release, &OnceLock::new(), Reach::Stored);
+        let may_be_outdated = self.hold(index, Need::Whole).if_found()?.is_some_and(|held| held.may_be_outdated());
+        match stored() {
+            Dating::Unlisted if may_be_outdated && !is_held => self.hold(index, Need::Refresh).map(|_| stored()),
+            dating => Ok(dating),
         }
     }
 

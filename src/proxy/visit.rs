@@ -61,6 +61,13 @@ pub struct Held {
     pub(super) body: Option<Body>,
 }
 
+impl Held {
+    /// Whether it is a copy that the upstream has not confirmed just now.
+    pub(super) fn may_be_outdated(&self) -> bool {
+        !matches!(self.outcome, Outcome::Miss | Outcome::Revalidated) && self.entry.blob.is_some()
+    }
+}
+
 pub(super) enum Obtained {
     Held(Box<Held>),
     Arriving(Arc<Transfer>),
@@ -300,14 +307,13 @@ impl Sources for Visit {
             return Ok(Some(release));
         }
         let Some(held) = self.hold(index, Need::Whole).if_found()? else { return Ok(None) };
-        let is_just_confirmed = matches!(held.outcome, Outcome::Miss | Outcome::Revalidated);
         let consult = |held: Held| {
             if index.is_vast && held.entry.blob.is_some() {
                 self.look_up(file, index, held)?;
             }
             known()
         };
-        let may_be_outdated = !is_just_confirmed && held.entry.blob.is_some();
+        let may_be_outdated = held.may_be_outdated();
         let listed = consult(held)?;
         if listed.is_some() || !may_be_outdated {
             return Ok(listed);

@@ -49,7 +49,7 @@ CREATE TABLE forms (
     UNIQUE (entry, variant)
 );
 
--- What indexes have said of each file. These rows outlive eviction.
+-- What indexes have said of each file. These rows outlive eviction, until `pruning.rs` finds them needless.
 CREATE TABLE facts (
     repository TEXT NOT NULL,
     package    TEXT NOT NULL,

@@ -169,3 +169,18 @@ fn a_revocation_lasts_though_the_rest_of_its_answer_cannot_be_loaded() {
         eventually("the second revocation", || (statuses(&follower) == [200, 401]).then_some(()));
     }
 }
+
+#[test]
+fn rules_arrive_though_the_projects_cannot_be_read() {
+    let primary = World::start();
+    let follower = World::new().configured("[follow]\nurl = 'UPSTREAM'\ntoken = 'any'\ninterval = '1s'");
+    let upstream = follower.upstream.clone();
+    let say = |answer: Value| upstream.serve("/api/v1/node/decisions", Answer::file(answer.to_string()));
+    say(primary.admin_get("node/decisions"));
+    let follower = follower.started();
+    deny(&primary, "kettle").has_status(201);
+    let mut answer = primary.admin_get("node/decisions");
+    answer["projects"] = json!({});
+    say(answer);
+    until_status("the rule", 403, || follower.get(KETTLE));
+}

@@ -76,7 +76,7 @@ def _measure(bench: Bench, fillings: dict[Server, Future[Sizes]], table: str, re
     for load, rate, p99, median, cost, ceiling in measured:
         for server in bench.turns(list(sizes)):
             if ready(server, rate, p99):
-                with attempt(server.name, rate, p99):
+                with attempt(server.name, rate, p99, median, cost, ceiling):
                     outcome = apply(load, server, sizes[server][load.compress], bench.seconds)
                     rate.add(server.name, outcome.rate)
                     p99.add(server.name, outcome.p99_ms)

@@ -5,12 +5,11 @@ import math
 import os
 import random
 import re
-import statistics
 import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from .. import commands, seeds
 from ..bench import Bench
@@ -83,6 +82,11 @@ TOOLS: tuple[tuple[str, Mapping[str, object]], ...] = (
 )
 
 
+class Slice(NamedTuple):
+    hits: int
+    seconds: float
+
+
 class Operator:
     """Uses a server's API and commands with a token made on its box."""
 
@@ -138,6 +142,11 @@ def _prepare(server: Server, count: int) -> Operator:
         raise BenchError(f"the server sees {totals} entries and log rows, not {count}")
     for number in range(seeds.PROJECTS):
         operator.call("POST", "/api/v1/admin/projects", {"name": f"project {number}"})
+    seeded = ["admin/quarantine/events", "admin/projects/1/packages"]
+    if operator.get("admin/blocklist/status")["entry_count"]:
+        seeded += ["admin/quarantine/held", "admin/security/vulnerabilities", "admin/blocklist/exposure"]
+    if empty := [path for path in seeded if not operator.get(path)["total"]]:
+        raise BenchError(f"{empty} list nothing, so timing them would show nothing")
     server.get(CACHED)
     return operator
 
@@ -174,29 +183,33 @@ def _hit_rates(bench: Bench, table: str, operator: Operator) -> Iterator[Row]:
         metrics = fetch(f"{server.base}/metrics", "*/*", compress=False, timeout=60).wire.decode()
         return sum(map(int, re.findall(r'^depsilo_requests_total{.*hit="true"} (\d+)$', metrics, re.MULTILINE)))
 
-    def rate_during(call: Callable[[], object]) -> float:
+    def slice_of(call: Callable[[], object]) -> Slice:
         before, began = hits(), time.perf_counter()
         call()
-        time.sleep(max(0, began + POLL_PAUSE - time.perf_counter()))
-        return (hits() - before) / (time.perf_counter() - began)
+        # What a call leaves for the server to do counts as its own.
+        time.sleep(max(POLL_PAUSE / 4, began + POLL_PAUSE - time.perf_counter()))
+        return Slice(hits() - before, time.perf_counter() - began)
 
-    def pair(call: Callable[[], object]) -> tuple[float, float]:
+    def pair(call: Callable[[], object]) -> tuple[Slice, Slice]:
         if lot.getrandbits(1):
-            return rate_during(trifle), rate_during(call)
-        beside = rate_during(call)
-        return rate_during(trifle), beside
+            return slice_of(trifle), slice_of(call)
+        beside = slice_of(call)
+        return slice_of(trifle), beside
 
     calls, trifle, lot = _calls(operator).values(), partial(operator.call, "GET", "/health"), random.Random(0)
     with attempt(DEPSILO, quiet, polled, lost), ThreadPoolExecutor(1) as pool:
         sizes = check_all(server, load.requests)
         for _ in range(bench.rounds):
-            loading = pool.submit(apply, load, server, sizes, math.ceil(2 * len(calls) * POLL_PAUSE) + 4)
+            loading = pool.submit(apply, load, server, sizes, math.ceil(2 * len(calls) * POLL_PAUSE) + 6)
             time.sleep(0.5)
             pairs = list(map(pair, calls))
             if loading.done():
                 raise BenchError("the load ended before the last list")
             loading.result()
-            without, beside = (statistics.mean(rates) for rates in zip(*pairs, strict=True))
+            without, beside = (
+                sum(part.hits for part in side) / sum(part.seconds for part in side)
+                for side in zip(*pairs, strict=True)
+            )
             quiet.add(DEPSILO, without)
             polled.add(DEPSILO, beside)
             lost.add(DEPSILO, (1 - beside / without) * 100)

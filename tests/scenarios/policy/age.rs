@@ -173,7 +173,23 @@ fn a_gem_whose_name_can_be_read_two_ways_is_not_judged_while_one_of_its_indexes_
         let world = holding_an_index(["rubygems", sound, "---\n", "/gems/a-1.0-2.0.gem"], "");
         world.upstream.serve(failing, Answer::status(500));
         world.get("/rubygems/gems/a-1.0-2.0.gem").has_status(503);
+
+        let world = holding_an_index(["rubygems", failing, "---\n", "/gems/a-1.0-2.0.gem"], "");
+        world.upstream.serve(failing, Answer::status(500));
+        world.get("/rubygems/gems/a-1.0-2.0.gem").has_status(503);
     }
+}
+
+#[test]
+fn an_undated_file_that_the_held_index_lacks_ages_from_when_a_new_index_lists_it() {
+    let (index, jar) = ("/g/a/maven-metadata.xml", "/g/a/2.0/a-2.0.jar");
+    let first = "<metadata><versioning><versions><version>1.0</version></versions></versioning></metadata>";
+    let world = holding_an_index(["maven", index, first, jar], "");
+    world.advance_clock(2);
+    world.upstream.serve(index, Answer::status(500));
+    refused(&world, &format!("/maven{jar}"), 503, "publish time cannot be had");
+    world.upstream.serve(index, Answer::file(first.replace("</version>", "</version><version>2.0</version>")));
+    refused(&world, &format!("/maven{jar}"), 451, "first seen");
 }
 
 #[test]
