@@ -8,7 +8,8 @@ const REASON = { Reason: "looked into it" };
 
 export async function makeEveryChange(page, parameters) {
   await signIn(page, parameters.admin);
-  for (const area of [warmup, cache, requests, policy, projects, webhooks, upstreams, settings, users]) {
+  // Cleanup spares the indexes of a repository with no upstream, so the settings come before that is deleted.
+  for (const area of [warmup, cache, requests, policy, projects, webhooks, settings, upstreams, users]) {
     await area(page, parameters);
   }
 }
