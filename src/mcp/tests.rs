@@ -40,7 +40,7 @@ fn any_body_gets_a_well_formed_answer() {
         for headers in [&Headers::default(), &per_request] {
             let (status, reply) = rpc::answer(headers, body, &|call| methods::call(&context, call));
             assert!([200, 202, 400, 404].contains(&status) && reply.is_none() == (status == 202));
-            let sent: Value = serde_json::from_slice(body).unwrap_or_default();
+            let sent: Value = serde_json::from_slice(crate::text::without_bom(body)).unwrap_or_default();
             for reply in reply.iter().flat_map(each) {
                 let is_error = reply["error"]["code"].is_i64() && reply["error"]["message"].is_string();
                 assert!(reply["jsonrpc"] == "2.0" && is_error != reply["result"].is_object(), "{reply}");

@@ -73,6 +73,7 @@ mod tests {
     fn a_link_leads_where_a_url_parser_says() {
         let root = Url::parse("https://upstream.example/root/").unwrap();
         let base = root.join("simple/a/").unwrap();
+        assert_eq!(Target::of_link("https://Caf\u{e9}.example/a", &base, &root), None);
         let seeds = ["https://upstream.example/root/a/b.whl", "http://files.example:80/x%2By.tgz", "../../a/./b"];
         crate::fuzz::text_mutations(&seeds, 3000, |link| {
             if let Some(url) = Target::of_link(link, &base, &root).and_then(|target| target.url(&root)) {
