@@ -128,6 +128,11 @@ impl Resource {
         Self { may_be_unlisted: true, ..self.listed_in(index) }
     }
 
+    /// For a question to which an index that fails is no answer, though the download could do without it.
+    pub fn needing_its_index(&self) -> Self {
+        Self { may_be_unlisted: false, ..self.clone() }
+    }
+
     pub fn unfilterable(self) -> Self {
         Self { is_unfilterable: true, ..self }
     }

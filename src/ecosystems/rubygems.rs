@@ -62,7 +62,7 @@ impl Adapter for RubyGems {
         let readings = stem_of(&resource.key).map(readings).filter(|readings| readings.len() > 1).unwrap_or_default();
         let mut doubt = Ok(());
         for gem in readings {
-            match sources.listing(&Resource { may_be_unlisted: false, ..gem.clone() }).if_found() {
+            match sources.listing(&gem.needing_its_index()).if_found() {
                 Ok(Some(Some(_))) if gem.key == resource.key => return Ok(gem),
                 Ok(Some(Some(_))) => return Ok(resource.of(gem.package, gem.version)),
                 // It may be this gem's file, and must not be judged as another's.

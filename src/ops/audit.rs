@@ -25,7 +25,7 @@ pub struct Filter<'a> {
 }
 
 impl Filter<'_> {
-    fn select(&self) -> Select {
+    pub(super) fn select(&self) -> Select {
         Select::new("SELECT id FROM audit", "id DESC")
             .with("kind = ?", self.kind.map(str::to_lowercase))
             .with("action = ?", self.action.map(String::from))

@@ -1,7 +1,7 @@
 //! The releases that are being held back for their age, and the decisions that policy has made.
 
-use super::App;
-use super::paging::{Select, containing, rows_by_id};
+use super::paging::rows_by_id;
+use super::{App, audit};
 use crate::clock;
 use crate::config::{Moment, Undated};
 use crate::database::Sql;
@@ -86,12 +86,9 @@ pub struct EventFilter<'a> {
 /// The latest first, and how many there are in all.
 pub fn events(app: &App, filter: &EventFilter, limit: i64, offset: i64) -> Result<(Vec<Value>, i64)> {
     app.activity.write_decisions()?;
-    let given = |text: &str| Some(text.to_owned()).filter(|text| !text.is_empty());
-    let select = Select::new("SELECT id FROM audit", "id DESC")
-        .only("+kind = 'policy'")
-        .with("ecosystem = ?", given(filter.ecosystem))
-        .with("action = ?", given(filter.action))
-        .with(r"package LIKE ? ESCAPE '\'", given(filter.package).as_deref().map(containing));
+    let [ecosystem, action, package] =
+        [filter.ecosystem, filter.action, filter.package].map(|text| Some(text).filter(|text| !text.is_empty()));
+    let select = audit::Filter { ecosystem, action, package, ..Default::default() }.select().only("+kind = 'policy'");
     let read = |row: &Row| {
         let text = |column| row.get::<_, String>(column);
         let number = |column| row.get::<_, Option<i64>>(column);

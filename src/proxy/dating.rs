@@ -60,8 +60,8 @@ impl Visit {
     pub(super) fn date_file(&self, file: &Resource) -> Dating {
         let held_since = || self.stored(file).ok()?.filter(|entry| entry.blob.is_some()).map(|entry| entry.fetched_at);
         let find = || {
-            // A download can do without an index that fails. A date cannot: the file may be newer than the held copy.
-            let listed = self.listing(&Resource { may_be_unlisted: false, ..file.clone() }).if_found()?.flatten();
+            // The file may be newer than the held copy of its index.
+            let listed = self.listing(&file.needing_its_index()).if_found()?.flatten();
             // A vast index leaves facts only of what was asked for, which says nothing of when it appeared.
             let is_vast = file.listed_in.as_ref().is_some_and(|index| index.is_vast);
             let is_absent = listed.is_none() && file.listed_in.is_some() && !file.may_be_unlisted;
